@@ -11,7 +11,7 @@ use super::sample::Sample;
 use super::{Description, Format, Verdict};
 use crate::format::class;
 use crate::format::text::delimited::DELIMITERS;
-use crate::format::text::delimited::header::{MAX_TITLE_ROWS, column_names};
+use crate::format::text::delimited::header::{MAX_TITLE_ROWS, column_names, is_repeat};
 use crate::format::text::delimited::quoted::{Record, records};
 use crate::format::text::plan::property;
 use crate::format::text::span::count_breaks;
@@ -44,6 +44,7 @@ enum Feature {
     Utf16,
     /// The files differ in delimiter, titles or the places of columns.
     Layouts,
+    RepeatedHeaders,
 }
 
 /// The first rows as one delimiter divides them.
@@ -234,7 +235,7 @@ pub(super) fn recognise(sample: &Sample) -> Verdict {
         columns: column_names(&headings).into_iter().map(|name| (name, Fits::default())).collect(),
         features: BTreeSet::from_iter(sample.is_utf16.then_some(Feature::Utf16)),
     };
-    csv.observe(data, sample.is_cut);
+    csv.observe(data, sample.is_cut, Some(&text[first.start..first.end]).filter(|_| has_header && headings.len() > 1));
     csv.features.extend((has_header && first.is_spaced()).then_some(Feature::BlanksAfterDelimiters));
     if first.fields.iter().any(|heading| heading.contains(['\n', '\r'])) {
         csv.features.insert(Feature::LineBreaks);
@@ -248,9 +249,15 @@ pub(super) fn recognise(sample: &Sample) -> Verdict {
 }
 
 impl Csv {
-    fn observe(&mut self, data: &str, is_cut: bool) {
+    fn observe(&mut self, data: &str, is_cut: bool, header: Option<&str>) {
         let rows = records(data.as_bytes(), self.delimiter, |_| false);
         for row in &rows {
+            if header.is_some_and(|header| {
+                is_repeat(&data.as_bytes()[row.start..row.end], header.trim_ascii_end().as_bytes())
+            }) {
+                self.features.insert(Feature::RepeatedHeaders);
+                continue;
+            }
             let has = |marks: &[char]| row.fields.iter().any(|field| field.contains(marks));
             let features = [
                 (Feature::Quotes, row.has_quotes),
@@ -339,6 +346,7 @@ impl Csv {
             (has(Feature::Quotes) && !suits_open_csv, "it would keep their quotes"),
             (has(Feature::LineBreaks), "it would cut rows at line breaks inside quotes"),
             (has(Feature::EmptyRows), "it would make rows of their empty lines"),
+            (has(Feature::RepeatedHeaders), "it would make rows of their repeated headers"),
             (has(Feature::BlanksAfterDelimiters), "it would keep the blank after each delimiter"),
             (has(Feature::Utf16), "it would not see that they are UTF-16"),
             (has(Feature::Layouts), "it takes columns by position, and their layouts differ"),

@@ -5,9 +5,6 @@ use ::serde::{Deserialize, Serialize};
 use crate::format::text::value::{Spelling, boolean, hive_timestamp};
 use crate::types::{Type, time};
 
-/// No double has more significant digits, even when written out in full.
-const MAX_DOUBLE_DIGITS: usize = 767;
-
 /// In order of preference.
 const READINGS: [(Type, Spelling); 12] = [
     (Type::Boolean, Spelling::Plain),
@@ -88,22 +85,9 @@ fn readings_of(text: &str, among: u16) -> u16 {
     fitting.fold(0, |set, (at, _)| set | 1 << at)
 }
 
-/// The significant digits of a number.
-fn digits(number: &str) -> String {
-    let mantissa = number.split(['e', 'E']).next().unwrap_or(number);
-    mantissa.replace(|c: char| !c.is_ascii_digit(), "").trim_matches('0').to_owned()
-}
-
-/// Whether a number is no double's spelling: neither its shortest, nor one to a fixed length, as `%.17g` gives.
 fn overfills_double(text: &str) -> bool {
-    if text.len() <= f64::DIGITS as usize {
-        return false;
-    }
     let spellings = [Spelling::Plain, Spelling::DecimalPoint, Spelling::DecimalComma];
-    let Some(value) = spellings.into_iter().find_map(|spelling| spelling.double(text)) else { return false };
-    let written = digits(text);
-    let places = written.len().saturating_sub(1).min(MAX_DOUBLE_DIGITS);
-    written != digits(&format!("{value:e}")) && written != digits(&format!("{value:.places$e}"))
+    text.len() > f64::DIGITS as usize && spellings.into_iter().any(|spelling| spelling.overfills_double(text))
 }
 
 fn is_finer_than_millis(time: &str) -> bool {
@@ -130,7 +114,7 @@ impl Fits {
             return;
         }
         let fitting = readings_of(text, self.readings & among);
-        let has_many_digits = fitting & among::NUMBERS != 0 && overfills_double(text);
+        let has_many_digits = self.readings & among & among::NUMBERS != 0 && overfills_double(text);
         // Earlier values may have ruled out this one's readings. Most words are spared the second look.
         let is_typed = || {
             let is_digit = |c: char| c.is_ascii_digit();
@@ -157,7 +141,7 @@ impl Fits {
             (seen::LOCAL_STYLE, is_time && !(is_date_alone || has_no_zone || has_offset)),
         ];
         self.seen = marks.into_iter().fold(self.seen, |seen, (mark, is_seen)| if is_seen { seen | mark } else { seen });
-        self.readings = if has_many_digits { 0 } else { fitting };
+        self.readings = fitting;
     }
 
     pub fn merge(self, other: Self) -> Self {

@@ -1,7 +1,9 @@
 //! Header rows: the column names that they give, finding one in a file, and noticing one that is read as data.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
+use memchr::memmem::Finder;
 use unicode_normalization::UnicodeNormalization;
 
 use super::quoted::{Record, records};
@@ -100,8 +102,36 @@ impl Header {
         };
         let positions: HashMap<String, usize> = column_names(&header.fields).into_iter().zip(0..).collect();
         let fields = self.wanted.iter().map(|heading| positions.get(heading).copied()).collect();
-        *layout = Layout { delimiter, width: header.fields.len(), fields, is_spaced: header.is_spaced() };
+        let (width, line) = (header.fields.len(), bytes[header.start..header.end].trim_ascii_end());
+        // In a single column, a value may well be the same word as the heading.
+        let header_line = (width > 1).then(|| Arc::new(Finder::new(line).into_owned()));
+        *layout = Layout { delimiter, width, fields, is_spaced: header.is_spaced(), header_line };
         Ok(header.end)
+    }
+}
+
+/// Whether a record is the header once more, as where files were joined end to end.
+pub(crate) fn is_repeat(record: &[u8], header_line: &[u8]) -> bool {
+    record.strip_prefix("\u{feff}".as_bytes()).unwrap_or(record).trim_ascii_end() == header_line
+}
+
+/// A last row that is labelled as a total may be data, so it is kept. But it would double every sum.
+pub(super) fn note_if_total(block: &mut Block, plan: &Plan, delimiter: u8) {
+    const LABELS: [&str; 4] = ["total", "totals", "grand_total", "sum"];
+    let bytes = block.text.bytes;
+    let Some(last) = bytes.iter().rposition(u8::is_ascii_alphanumeric) else { return };
+    let start = memchr::memrchr2(b'\n', b'\r', &bytes[..last]).map_or(0, |at| at + 1);
+    let line = Span::new(start, line_end(bytes, start).0);
+    let label =
+        line.of(bytes).split(|byte| *byte == delimiter).find(|field| field.iter().any(u8::is_ascii_alphanumeric));
+    if label.is_some_and(|label| LABELS.contains(&&*column_name(&String::from_utf8_lossy(label)))) {
+        block.note(Tally::of(1, line), |line| {
+            Notice::new(format!("a row of totals in {} is being read as data", plan.table().name)).hint(format!(
+                "it is {}; to leave it out, {}",
+                excerpt(line),
+                plan.ddl.set(property::FOOTER_LINES, "1")
+            ))
+        });
     }
 }
 

@@ -12,6 +12,7 @@ mod walk;
 use std::sync::Arc;
 
 use datafusion::arrow::array::ArrayRef;
+use memchr::memmem::Finder;
 
 use self::header::Header;
 use self::lazy::Lazy;
@@ -64,6 +65,8 @@ struct Layout {
     fields: Vec<Option<usize>>,
     /// Whether the blanks after a delimiter belong to it.
     is_spaced: bool,
+    /// The header as it stands in the file, to know it if it comes again.
+    header_line: Option<Arc<Finder<'static>>>,
 }
 
 impl DelimitedParser {
@@ -85,7 +88,13 @@ impl DelimitedParser {
         Ok(Self {
             header: Header::new(&plan, settings, delimiter).map(Arc::new),
             has_header_lines: settings.count(property::HEADER_LINES)? > 0,
-            layout: Layout { delimiter, width: plan.table().descriptor.columns.len(), fields, is_spaced: false },
+            layout: Layout {
+                delimiter,
+                width: plan.table().descriptor.columns.len(),
+                fields,
+                is_spaced: false,
+                header_line: None,
+            },
             plan,
             dialect,
             tokens: Tokens::default(),
@@ -115,6 +124,9 @@ impl DelimitedParser {
             Dialect::Lazy(lazy) => !lazy.last_takes_rest,
             Dialect::OpenCsv(open_csv) => open_csv.is_ascii() && self.lines.iter().all(|line| length(line) > 1),
             Dialect::Quoted(_) if self.layout.is_spaced => false,
+            Dialect::Quoted(_) if self.layout.header_line.as_ref().is_some_and(|line| line.find(bytes).is_some()) => {
+                false
+            }
             Dialect::Quoted(_) => self.lines.iter().all(|line| line[1] - line[0] == width && length(line) > width),
         }
     }
@@ -149,7 +161,11 @@ impl DelimitedParser {
                 fields.iter_mut().for_each(|field| quoted::trim_start(bytes, field));
             }
             let is_empty = |field: &Span| block.text.get(*field).trim_ascii().is_empty();
-            if !(plan.is_strict && fields.iter().all(is_empty)) {
+            let is_header =
+                |line: &Arc<Finder>| header::is_repeat(&bytes[length..walk.at.min(bytes.len())], line.needle());
+            if !(plan.is_strict && fields.iter().all(is_empty)
+                || self.layout.header_line.as_ref().is_some_and(is_header))
+            {
                 if plan.is_strict && !fields.iter().skip(width).all(is_empty) {
                     let message = format!("{} has {} fields, not {width}", excerpt(line().of(bytes)), fields.len());
                     let hint = "put quotes around a value that holds the delimiter, or add the columns that are new";
@@ -248,6 +264,9 @@ impl Parser for DelimitedParser {
             }
         };
         self.note_wrong_delimiter(block, &located);
+        if self.header.is_some() && self.layout.width > 1 && block.is_last && located.length >= block.text.bytes.len() {
+            header::note_if_total(block, &self.plan, self.layout.delimiter);
+        }
         Ok(located)
     }
 

@@ -5,11 +5,15 @@
 use std::borrow::Cow;
 
 use chrono::{Month, NaiveDate};
+use smallvec::SmallVec;
 
 use crate::error::Result;
 use crate::format::text::plan::{Settings, property};
 use crate::types::number;
 use crate::types::time::{Cursor, MICROS_PER_DAY, days_of};
+
+/// No double has more significant digits, even when written out in full.
+const MAX_DOUBLE_DIGITS: usize = 767;
 
 /// What settles the forms that could mean two things, such as `1,234` and `01/02/2031`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -77,8 +81,18 @@ impl Spelling {
         self.number(text)?.parse().ok()
     }
 
-    /// A whole number too long to be held exactly is an id, not a quantity.
+    /// Unless digits would be lost.
     pub fn double(self, text: &str) -> Option<f64> {
+        self.nearest_double(text).filter(|value| spells_double(text, *value))
+    }
+
+    /// Whether the text is a number with more digits than a double holds.
+    pub fn overfills_double(self, text: &str) -> bool {
+        self.nearest_double(text).is_some_and(|value| !spells_double(text, value))
+    }
+
+    /// A whole number too long to be held exactly is an id, not a quantity.
+    fn nearest_double(self, text: &str) -> Option<f64> {
         if matches!(text, "NaN" | "Infinity" | "-Infinity") {
             return number::parse_double(text);
         }
@@ -144,6 +158,26 @@ impl Spelling {
         };
         NaiveDate::from_ymd_opt(year, month, day).map(|date| days_of(date).into())
     }
+}
+
+/// The significant digits of a number.
+fn digits(number: &str) -> SmallVec<[u8; 24]> {
+    let mantissa = number.bytes().take_while(|byte| !matches!(byte, b'e' | b'E'));
+    let mut digits: SmallVec<_> = mantissa.filter(u8::is_ascii_digit).skip_while(|digit| *digit == b'0').collect();
+    while digits.last() == Some(&b'0') {
+        digits.pop();
+    }
+    digits
+}
+
+/// Whether text is a double's shortest spelling, or one to a fixed length, as `%.17g` gives.
+fn spells_double(text: &str, value: f64) -> bool {
+    if text.len() <= f64::DIGITS as usize {
+        return true;
+    }
+    let written = digits(text);
+    let places = written.len().saturating_sub(1).min(MAX_DOUBLE_DIGITS);
+    written == digits(ryu::Buffer::new().format(value)) || written == digits(&format!("{value:.places$e}"))
 }
 
 #[derive(Clone, Copy)]
