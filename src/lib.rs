@@ -24,6 +24,7 @@ mod query;
 mod report;
 mod rows;
 mod scan;
+mod server;
 mod session;
 mod sql;
 mod storage;

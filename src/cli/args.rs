@@ -19,6 +19,7 @@ Examples:
   owlet --mount s3://lake=./data report.sql          read s3://lake from a folder
   owlet --var day=2031-04-09 report.sql              fill in ${day}
   owlet test sql-tests                               run a folder of .slt tests
+  owlet serve                                        stand in for Glue and Athena
 
 Exit status: 0 on success, 1 if a statement or test failed, 2 for a wrong command line.";
 
@@ -51,6 +52,8 @@ pub(super) struct Args {
 pub(super) enum Action {
     /// Run .slt test files, each on a fresh catalog
     Test(TestArgs),
+    /// Serve the Glue and Athena APIs, and run scheduled crawlers
+    Serve(super::serve::ServeArgs),
     /// Print a completion script for a shell
     Completions {
         /// The shell that will load it

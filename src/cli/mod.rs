@@ -10,6 +10,7 @@ mod output;
 mod progress;
 mod prompt;
 mod script;
+mod serve;
 mod shell;
 mod terminal;
 mod test;
@@ -51,6 +52,7 @@ fn run(args: Args) -> Result<bool> {
             Args::command().error(clap::error::ErrorKind::ArgumentConflict, "a subcommand takes no script or -c").exit()
         }
         Some(Action::Test(tests)) => test::run(tests, &args.shared),
+        Some(Action::Serve(serve)) => serve::run(serve, &args.shared).map(|()| true),
         Some(Action::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(*shell, &mut Args::command(), "owlet", &mut script);

@@ -7,6 +7,7 @@ mod options;
 mod workers;
 
 use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::Poll;
@@ -19,7 +20,7 @@ use tempfile::TempDir;
 
 pub use self::options::Options;
 use self::workers::Workers;
-pub(crate) use self::workers::panic_error;
+pub(crate) use self::workers::{STACK_BYTES, panic_error};
 use crate::catalog::{Catalog, Embedded, WriteSnapshot};
 use crate::context::Context;
 use crate::error::{Kind, Result};
@@ -42,6 +43,8 @@ struct Shared {
     catalog: Arc<dyn Catalog>,
     storage: Storage,
     mounts: Vec<Mount>,
+    /// If given, the only local folders in reach beside the mounts and the warehouse.
+    allowed: Option<Vec<PathBuf>>,
     threads: usize,
     memory: Arc<RuntimeEnv>,
     warehouse: Option<Location>,
@@ -82,6 +85,7 @@ impl Session {
                 writable: options.writable,
             }),
             mounts,
+            allowed: options.allowed,
             threads,
             warehouse: warehouse.and_then(|folder| Location::parse(folder.to_str()?).ok()),
             _scratch: scratch,
@@ -137,6 +141,28 @@ impl Session {
     pub(crate) async fn storage(&self) -> Result<Storage> {
         self.shared.storage(Arc::default()).await
     }
+
+    /// Fails on a local location that statements could not reach. Text that is no location reaches nothing, and passes.
+    pub(crate) async fn check_location(&self, text: &str) -> Result<()> {
+        match Location::parse(text) {
+            Ok(location) if !location.is_s3() => self.storage().await?.check_reach(&location),
+            _ => Ok(()),
+        }
+    }
+
+    /// Starts work on the session's threads, with a statement's context. Dropping the future stops it.
+    pub(crate) fn spawn<T, F>(
+        &self,
+        report: Arc<Report>,
+        work: impl FnOnce(Context) -> F + Send + 'static,
+    ) -> BoxFuture<'static, Result<T>>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        let shared = self.shared.clone();
+        self.workers.spawn(async move { work(shared.context(report).await?).await }).boxed()
+    }
 }
 
 impl Shared {
@@ -149,7 +175,10 @@ impl Shared {
         let kept = self.catalog.mounts().await?;
         let mut mounts = kept.iter().map(|it| Mount::new(&it.prefix, &it.folder)).collect::<Result<Vec<_>>>()?;
         mounts.extend_from_slice(&self.mounts);
-        Ok(self.storage.for_statement(mounts, report))
+        let storage = self.storage.for_statement(mounts, report);
+        let Some(mut allowed) = self.allowed.clone() else { return Ok(storage) };
+        allowed.extend(self.warehouse.iter().filter(|folder| !folder.is_s3()).map(|folder| folder.as_str().into()));
+        Ok(storage.confined_to(&allowed))
     }
 
     async fn context(&self, report: Arc<Report>) -> Result<Context> {

@@ -28,6 +28,8 @@ pub struct Options {
     pub unsigned: bool,
     /// If given, the only local folder in which statements may make files.
     pub writable: Option<PathBuf>,
+    /// If given, statements reach no local folder but these, the mounts and the one that holds new tables.
+    pub allowed: Option<Vec<PathBuf>>,
     /// Whether to refuse whatever Athena would refuse.
     pub strict: bool,
     /// How many threads do the work. The default is one a core.
@@ -45,6 +47,7 @@ impl Default for Options {
             allow_remote: true,
             unsigned: false,
             writable: None,
+            allowed: None,
             strict: false,
             threads: None,
             memory_limit: None,

@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::rows::Batches;
 
 /// Planning recurses once a level of nesting, in frames that are huge in a debug build. Untouched pages cost nothing.
-const STACK_BYTES: usize = 256 << 20;
+pub(crate) const STACK_BYTES: usize = 256 << 20;
 
 /// How far a query may run ahead of whoever reads its rows.
 const BATCHES_AHEAD: usize = 2;

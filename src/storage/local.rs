@@ -6,6 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::fence::Fence;
 use super::file::Content;
 use super::{Action, Detail, File, Listing, Location, already_exists, changed, is_hidden};
 use crate::error::{Error, Result};
@@ -24,7 +25,13 @@ pub(super) fn is_missing(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
 }
 
-pub(super) fn list(folder: &Location, path: &Path, detail: Detail, report: &Arc<Report>) -> Result<Listing> {
+pub(super) fn list(
+    folder: &Location,
+    path: &Path,
+    detail: Detail,
+    fence: &Fence,
+    report: &Arc<Report>,
+) -> Result<Listing> {
     let fail = |cause| failure(Action::List, folder, cause);
     let mut listing = Listing::default();
     let entries = match fs::read_dir(path) {
@@ -49,6 +56,14 @@ pub(super) fn list(folder: &Location, path: &Path, detail: Detail, report: &Arc<
             continue;
         }
         let (location, path) = (folder.join(&name), entry.path());
+        if kind.is_symlink()
+            && let Err(outside) = fence.check(&location, &path)
+        {
+            if is_hidden(&name) {
+                continue;
+            }
+            return Err(outside);
+        }
         match if kind.is_symlink() { fs::metadata(&path) } else { entry.metadata() } {
             Ok(target) if target.is_dir() => listing.folders.push(name),
             Ok(target) if target.is_file() => listing.files.push(describe(location, path, &target, report)),

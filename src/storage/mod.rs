@@ -6,6 +6,7 @@
 mod aws;
 mod bucket;
 mod create;
+mod fence;
 mod file;
 mod local;
 mod location;
@@ -22,6 +23,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use self::aws::Aws;
 use self::bucket::Bucket;
 pub(crate) use self::create::{NewFile, published_name};
+use self::fence::Fence;
 pub(crate) use self::file::File;
 pub(crate) use self::location::{Location, Mount, has_dot_segment};
 pub(crate) use self::tree::{Portion, Unlisted};
@@ -66,6 +68,7 @@ pub(crate) fn is_hidden(name: &str) -> bool {
 pub(crate) struct Storage {
     aws: Arc<Aws>,
     mounts: Arc<[Mount]>,
+    fence: Fence,
     report: Arc<Report>,
 }
 
@@ -77,12 +80,28 @@ enum Place {
 
 impl Storage {
     pub(crate) fn new(access: Access) -> Self {
-        Self { aws: Arc::new(Aws::new(access)), mounts: Arc::default(), report: Arc::default() }
+        Self {
+            aws: Arc::new(Aws::new(access)),
+            mounts: Arc::default(),
+            fence: Fence::default(),
+            report: Arc::default(),
+        }
     }
 
     /// The same connections, under these mounts and counting into this report. Of equal prefixes, the later wins.
     pub(crate) fn for_statement(&self, mounts: Vec<Mount>, report: Arc<Report>) -> Self {
-        Self { aws: self.aws.clone(), mounts: mounts.into(), report }
+        Self { aws: self.aws.clone(), mounts: mounts.into(), fence: self.fence.clone(), report }
+    }
+
+    /// The same, but reaching no local path outside its mounts and these folders.
+    pub(crate) fn confined_to(self, folders: &[PathBuf]) -> Self {
+        let mounted = self.mounts.iter().map(|mount| mount.folder.as_path());
+        Self { fence: Fence::around(mounted.chain(folders.iter().map(PathBuf::as_path))), ..self }
+    }
+
+    /// Fails on a local location that is out of reach. Naming one on S3 is no access.
+    pub(crate) fn check_reach(&self, location: &Location) -> Result<()> {
+        if self.is_remote(location) { Ok(()) } else { self.place(location).map(drop) }
     }
 
     /// The user's AWS settings, for a client of another service.
@@ -120,12 +139,13 @@ impl Storage {
     }
 
     fn place(&self, location: &Location) -> Result<Place> {
-        let Some((bucket, _)) = location.bucket_and_key() else { return Ok(Place::Local(location.as_str().into())) };
+        let local = |path: PathBuf| self.fence.check(location, &path).map(|()| Place::Local(path));
+        let Some((bucket, _)) = location.bucket_and_key() else { return local(location.as_str().into()) };
         match self.mount_of(location) {
             Some((_, path)) if has_dot_segment(path) => {
                 Err(Kind::PermissionDenied.error(format!("{location} leads outside its mount")))
             }
-            Some((mount, path)) => Ok(Place::Local(mount.folder.join(path))),
+            Some((mount, path)) => local(mount.folder.join(path)),
             None if self.aws.access.allow_remote => Ok(Place::Remote(self.aws.bucket(bucket))),
             None => Err(Kind::PermissionDenied
                 .error(format!("{location} is not mounted, and this run may not reach S3"))
@@ -135,6 +155,9 @@ impl Storage {
 
     /// The bucket in which one flat listing shows all that is below `folder`, if there is one.
     fn flat(&self, folder: &Location) -> Result<Option<Arc<Bucket>>> {
+        if !self.is_remote(folder) {
+            return Ok(None);
+        }
         Ok(match self.place(folder)? {
             Place::Remote(bucket) if self.mounts_below(folder).next().is_none() => Some(bucket),
             _ => None,
@@ -148,7 +171,7 @@ impl Storage {
 
     async fn list_in(&self, folder: &Location, detail: Detail) -> Result<Listing> {
         let mut listing = match self.place(folder)? {
-            Place::Local(path) => local::list(folder, &path, detail, &self.report)?,
+            Place::Local(path) => local::list(folder, &path, detail, &self.fence, &self.report)?,
             Place::Remote(bucket) => bucket.list(folder, &self.report).await?,
         };
         listing.folders.extend(self.mounts_below(folder).map(str::to_owned));

@@ -1,5 +1,6 @@
 """Fixtures that every test may use: the binary, and a bucket of its own on a real S3 server."""
 
+import contextlib
 import dataclasses
 import json
 import os
@@ -12,6 +13,7 @@ import boto3
 import botocore.config
 import loopback
 import pytest
+import served
 import trino_server
 
 
@@ -82,6 +84,23 @@ def bucket(s3):
 @pytest.fixture
 def owlet(s3, tmp_path_factory):
     return Owlet(tmp_path_factory.mktemp("catalog") / "catalog.db", loopback.aws_environment(s3))
+
+
+@pytest.fixture
+def serve(owlet):
+    """Starts `owlet serve` with the given options, on the catalog and in the environment of the `owlet` fixture."""
+    with contextlib.ExitStack() as servers:
+        command = [os.environ["OWLET"], "--catalog", owlet.catalog]
+        yield lambda *options: servers.enter_context(served.serving([*command, *options], owlet.env))
+
+
+@pytest.fixture
+def server(serve):
+    return serve()
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "both_protocols: is run again with a boto3 that speaks Athena's older protocol")
 
 
 @pytest.fixture(scope="session")
