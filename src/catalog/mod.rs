@@ -9,6 +9,7 @@ mod embedded;
 mod key;
 mod model;
 mod value_set;
+mod view;
 mod writes;
 
 use std::collections::HashSet;
