@@ -1,5 +1,6 @@
 //! The one Arrow layout of each type. Every array that crosses a layer has exactly this layout.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, ListArray, StructArray};
@@ -57,6 +58,12 @@ fn fields(types: impl IntoIterator<Item = DataType>) -> Fields {
 /// Arrays from their elements, or maps from a [`row_array`] of keys and values.
 pub(crate) fn list_array(offsets: OffsetBuffer<i32>, items: ArrayRef, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
     Ok(Arc::new(ListArray::try_new(item(items.data_type().clone()), offsets, items, nulls)?))
+}
+
+/// Where the elements of one array, or the entries of one map, are among the values of them all.
+#[inline]
+pub(crate) fn items(lists: &ListArray, row: usize) -> Range<usize> {
+    lists.offsets()[row] as usize..lists.offsets()[row + 1] as usize
 }
 
 /// Rows from one array a field. Under a NULL row, the fields may hold anything.

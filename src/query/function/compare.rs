@@ -4,10 +4,9 @@
 //! inside an array or row.
 
 use std::cmp::Ordering;
-use std::ops::Range;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, ListArray, UInt32Array, make_array, make_comparator};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, UInt32Array, make_array, make_comparator};
 use datafusion::arrow::compute::{SortOptions, interleave, take};
 use datafusion::arrow::datatypes::{DataType, Decimal128Type, Float32Type, Float64Type};
 use itertools::Itertools;
@@ -16,9 +15,9 @@ use super::lists::Lists;
 use super::{Args, Function, scalar};
 use crate::error::{Error, Kind, Result};
 use crate::types::Type;
-use crate::types::storage::row_array;
+use crate::types::storage::{items, row_array};
+use crate::types::time::{Zone, Zoned};
 
-const ZONE_BITS: i128 = 0xFFFF;
 const NULLS_LAST: SortOptions = SortOptions { descending: false, nulls_first: false };
 
 pub(super) const FUNCTIONS: &[Function] = &[
@@ -77,7 +76,8 @@ pub(crate) fn canonical(array: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
             )?
         }
         _ => {
-            let instants = array.as_primitive::<Decimal128Type>().unary::<_, Decimal128Type>(|x| x & !ZONE_BITS);
+            let in_utc = |packed| Zoned { zone: Zone::UTC, ..Zoned::unpack(packed) }.pack();
+            let instants = array.as_primitive::<Decimal128Type>().unary::<_, Decimal128Type>(in_utc);
             Arc::new(instants.with_data_type(ty.storage()))
         }
     })
@@ -207,10 +207,6 @@ fn all(mut answers: impl Iterator<Item = Option<bool>>) -> Option<bool> {
         answer == Some(false)
     });
     if refuted { Some(false) } else { (!unknown).then_some(true) }
-}
-
-fn items(list: &ListArray, row: usize) -> Range<usize> {
-    list.offsets()[row] as usize..list.offsets()[row + 1] as usize
 }
 
 fn entry_type(key: &Type, value: &Type) -> Type {

@@ -8,10 +8,10 @@ use datafusion::arrow::array::{
     Array, ArrayData, ArrayRef, AsArray, BinaryViewArray, BinaryViewBuilder, BooleanBuilder, NullBufferBuilder,
     StringViewArray, StringViewBuilder, make_array,
 };
-use datafusion::arrow::buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer};
+use datafusion::arrow::buffer::{BooleanBuffer, Buffer, NullBuffer};
 use datafusion::arrow::datatypes::{ArrowNativeType, DataType};
 
-use super::invalid;
+use super::lists::offsets;
 use crate::error::{Error, Result};
 use crate::types::storage::{list_array, row_array};
 
@@ -215,8 +215,7 @@ impl<T: Output> Output for Vec<T> {
     }
     fn finish((items, lengths, mut nulls): Self::Builder, storage: &DataType) -> Result<ArrayRef> {
         let DataType::List(item) = storage else { return Err(wrong_layout()) };
-        i32::try_from(lengths.iter().sum::<usize>()).map_err(|_| invalid("the arrays are too large"))?;
-        list_array(OffsetBuffer::from_lengths(lengths), T::finish(items, item.data_type())?, nulls.finish())
+        list_array(offsets(lengths)?, T::finish(items, item.data_type())?, nulls.finish())
     }
 }
 

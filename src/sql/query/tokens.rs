@@ -13,170 +13,31 @@ pub(super) const MAX_NESTING: usize = 200;
 /// How many operators, joins and set operations may stand above one operand.
 const MAX_CHAIN: usize = 5_000;
 
-const RESERVED: &[&str] = &[
-    "ALTER",
-    "AND",
-    "AS",
-    "BETWEEN",
-    "BY",
-    "CASE",
-    "CAST",
-    "CONSTRAINT",
-    "CREATE",
-    "CROSS",
-    "CUBE",
-    "CURRENT_CATALOG",
-    "CURRENT_DATE",
-    "CURRENT_PATH",
-    "CURRENT_SCHEMA",
-    "CURRENT_TIME",
-    "CURRENT_TIMESTAMP",
-    "CURRENT_USER",
-    "DEALLOCATE",
-    "DELETE",
-    "DESCRIBE",
-    "DISTINCT",
-    "DROP",
-    "ELSE",
-    "END",
-    "ESCAPE",
-    "EXCEPT",
-    "EXECUTE",
-    "EXISTS",
-    "EXTRACT",
-    "FALSE",
-    "FOR",
-    "FROM",
-    "FULL",
-    "GROUP",
-    "GROUPING",
-    "HAVING",
-    "IN",
-    "INNER",
-    "INSERT",
-    "INTERSECT",
-    "INTO",
-    "IS",
-    "JOIN",
-    "LEFT",
-    "LIKE",
-    "LOCALTIME",
-    "LOCALTIMESTAMP",
-    "NATURAL",
-    "NORMALIZE",
-    "NOT",
-    "NULL",
-    "ON",
-    "OR",
-    "ORDER",
-    "OUTER",
-    "PREPARE",
-    "RECURSIVE",
-    "RIGHT",
-    "ROLLUP",
-    "SELECT",
-    "SKIP",
-    "TABLE",
-    "THEN",
-    "TRUE",
-    "UESCAPE",
-    "UNION",
-    "UNNEST",
-    "USING",
-    "VALUES",
-    "WHEN",
-    "WHERE",
-    "WITH",
+/// Trino's reserved words that sqlparser needs as keywords.
+#[rustfmt::skip]
+const RESERVED_KEYWORDS: &[&str] = &[
+    "AND", "AS", "BETWEEN", "BY", "CASE", "CROSS", "CUBE", "DISTINCT", "ELSE", "END", "ESCAPE", "EXCEPT", "FROM",
+    "FULL", "GROUP", "GROUPING", "HAVING", "IN", "INNER", "INTERSECT", "IS", "JOIN", "LEFT", "LIKE", "NATURAL", "NOT",
+    "NULL", "ON", "OR", "ORDER", "OUTER", "RECURSIVE", "RIGHT", "ROLLUP", "SELECT", "THEN", "UNION", "UNNEST", "USING",
+    "VALUES", "WHEN", "WHERE", "WITH",
 ];
 
-/// The only words that sqlparser may take for keywords. QUALIFY, ILIKE, PIVOT and the like are mere names.
-const KEYWORDS: &[&str] = &[
-    "ALL",
-    "AND",
-    "ANY",
-    "AS",
-    "ASC",
-    "AT",
-    "BERNOULLI",
-    "BETWEEN",
-    "BY",
-    "CASE",
-    "COUNT",
-    "CROSS",
-    "CUBE",
-    "CURRENT",
-    "DESC",
-    "DISTINCT",
-    "ELSE",
-    "END",
-    "ERROR",
-    "ESCAPE",
-    "EXCEPT",
-    "FETCH",
-    "FILTER",
-    "FIRST",
-    "FOLLOWING",
-    "FROM",
-    "FULL",
-    "GROUP",
-    "GROUPING",
-    "GROUPS",
-    "HAVING",
-    "IGNORE",
-    "IN",
-    "INNER",
-    "INTERSECT",
-    "IS",
-    "JOIN",
-    "LAST",
-    "LATERAL",
-    "LEFT",
-    "LIKE",
-    "LIMIT",
-    "NATURAL",
-    "NEXT",
-    "NOT",
-    "NULL",
-    "NULLS",
-    "OFFSET",
-    "ON",
-    "ONLY",
-    "OR",
-    "ORDER",
-    "ORDINALITY",
-    "OUTER",
-    "OVER",
-    "OVERFLOW",
-    "PARTITION",
-    "PRECEDING",
-    "RANGE",
-    "RECURSIVE",
-    "RESPECT",
-    "RIGHT",
-    "ROLLUP",
-    "ROW",
-    "ROWS",
-    "SELECT",
-    "SETS",
-    "SOME",
-    "SYSTEM",
-    "TABLESAMPLE",
-    "THEN",
-    "TIES",
-    "TIME",
-    "TRUNCATE",
-    "UNBOUNDED",
-    "UNION",
-    "UNNEST",
-    "USING",
-    "VALUES",
-    "WHEN",
-    "WHERE",
-    "WINDOW",
-    "WITH",
-    "WITHIN",
-    "WITHOUT",
-    "ZONE",
+/// The other reserved words.
+#[rustfmt::skip]
+const RESERVED_WORDS: &[&str] = &[
+    "ALTER", "CAST", "CONSTRAINT", "CREATE", "CURRENT_CATALOG", "CURRENT_DATE", "CURRENT_PATH", "CURRENT_SCHEMA",
+    "CURRENT_TIME", "CURRENT_TIMESTAMP", "CURRENT_USER", "DEALLOCATE", "DELETE", "DESCRIBE", "DROP", "EXECUTE",
+    "EXISTS", "EXTRACT", "FALSE", "FOR", "INSERT", "INTO", "LOCALTIME", "LOCALTIMESTAMP", "NORMALIZE", "PREPARE",
+    "SKIP", "TABLE", "TRUE", "UESCAPE",
+];
+
+/// The keywords that may also be names.
+#[rustfmt::skip]
+const FREE_KEYWORDS: &[&str] = &[
+    "ALL", "ANY", "ASC", "AT", "BERNOULLI", "COUNT", "CURRENT", "DESC", "ERROR", "FETCH", "FILTER", "FIRST",
+    "FOLLOWING", "GROUPS", "IGNORE", "LAST", "LATERAL", "LIMIT", "NEXT", "NULLS", "OFFSET", "ONLY", "ORDINALITY",
+    "OVER", "OVERFLOW", "PARTITION", "PRECEDING", "RANGE", "RESPECT", "ROW", "ROWS", "SETS", "SOME", "SYSTEM",
+    "TABLESAMPLE", "TIES", "TIME", "TRUNCATE", "UNBOUNDED", "WINDOW", "WITHIN", "WITHOUT", "ZONE",
 ];
 
 /// What other dialects have, and how Athena says it.
@@ -193,7 +54,12 @@ const FOREIGN: &[(&str, &str)] = &[
 ];
 
 pub(crate) fn is_reserved(word: &str) -> bool {
-    RESERVED.iter().any(|reserved| reserved.eq_ignore_ascii_case(word))
+    RESERVED_KEYWORDS.iter().chain(RESERVED_WORDS).any(|reserved| reserved.eq_ignore_ascii_case(word))
+}
+
+/// The only words that sqlparser may take for keywords. QUALIFY, ILIKE, PIVOT and the like are mere names.
+fn keywords() -> impl Iterator<Item = &'static str> {
+    RESERVED_KEYWORDS.iter().chain(FREE_KEYWORDS).copied()
 }
 
 pub(super) fn is_word(token: &Token, expected: &str) -> bool {
@@ -238,7 +104,7 @@ pub(super) fn prepare(text: &str) -> Result<Vec<TokenWithSpan>> {
         match &mut token {
             Token::Whitespace(_) => continue,
             Token::Word(word) if word.quote_style == Some('`') => return Err(foreign("`").at(span)),
-            Token::Word(word) if after_dot || !KEYWORDS.iter().any(|known| known.eq_ignore_ascii_case(&word.value)) => {
+            Token::Word(word) if after_dot || !keywords().any(|known| known.eq_ignore_ascii_case(&word.value)) => {
                 word.keyword = Keyword::NoKeyword;
             }
             Token::Placeholder(mark) if mark == "?" => {
@@ -346,7 +212,7 @@ pub(super) fn explain(error: Error, tokens: &[TokenWithSpan], position: Position
         if let Token::Word(word) = &suspect.token
             && word.keyword == Keyword::NoKeyword
             && word.value.len() > 3
-            && let hinted = error.clone().suggest(&word.value, KEYWORDS)
+            && let hinted = error.clone().suggest(&word.value, keywords())
             && hinted.next_step().is_some()
         {
             return hinted;

@@ -6,7 +6,7 @@ use data_encoding::BASE64;
 use datafusion::arrow::array::AsArray;
 use datafusion::arrow::datatypes::{Date32Type, TimestampMicrosecondType};
 
-use super::{Layout, Line, Lines, Refusal, Values, items};
+use super::{Layout, Line, Lines, Refusal, Values};
 use crate::catalog::Column;
 use crate::error::Result;
 use crate::format::text::delimited::lazy::Lazy;
@@ -15,6 +15,7 @@ use crate::format::text::plan::{Settings, property};
 use crate::format::text::value::Spelling;
 use crate::format::{SerDe, export};
 use crate::types::Type;
+use crate::types::storage::items;
 
 const LINE_BREAK: &str = "it holds a line break";
 const LIKE_NULL: &str = "it would read back as NULL";

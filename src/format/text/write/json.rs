@@ -4,11 +4,12 @@ use std::collections::HashMap;
 
 use data_encoding::BASE64;
 
-use super::{Layout, Line, Lines, Refusal, Values, items};
+use super::{Layout, Line, Lines, Refusal, Values};
 use crate::catalog::Column;
 use crate::format::SerDe;
 use crate::format::text::json::strings::quote;
 use crate::format::text::plan::Settings;
+use crate::types::storage::items;
 use crate::types::{RowField, Type};
 
 pub(super) struct JsonLines {

@@ -95,10 +95,6 @@ impl<'a> Values<'a> {
     }
 }
 
-fn items(lists: &ListArray, row: usize) -> std::ops::Range<usize> {
-    lists.offsets()[row] as usize..lists.offsets()[row + 1] as usize
-}
-
 #[derive(Clone)]
 struct TextWriter {
     columns: Arc<[Column]>,

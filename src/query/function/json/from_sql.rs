@@ -9,6 +9,7 @@ use crate::error::Result;
 use crate::query::function::Args;
 use crate::types::Type;
 use crate::types::number::write_big_decimal;
+use crate::types::storage::items;
 use crate::types::text::Printer;
 
 /// Writes one row of an array.
@@ -53,10 +54,6 @@ pub(super) fn writer<'a>(array: &'a ArrayRef, ty: &Type) -> Result<Writer<'a>> {
         }
     };
     Ok(Box::new(move |out, row| if array.is_null(row) { out.push_str("null") } else { present(out, row) }))
-}
-
-fn items(lists: &ListArray, row: usize) -> std::ops::Range<usize> {
-    lists.offsets()[row] as usize..lists.offsets()[row + 1] as usize
 }
 
 pub(super) fn write_member(out: &mut String, key: &str, value: &Writer, row: usize) {
