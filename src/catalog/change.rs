@@ -5,7 +5,9 @@
 
 use std::sync::Arc;
 
-use super::{Crawl, CrawlChanges, Crawler, Database, Descriptor, Mount, Partition, Table, TableName, WriteId};
+use super::{
+    Crawl, CrawlChanges, Crawler, Database, Descriptor, Expect, Mount, Partition, Shelf, Table, TableName, WriteId,
+};
 
 pub(crate) enum Change {
     CreateDatabase(Database),
@@ -18,12 +20,17 @@ pub(crate) enum Change {
         cascade: bool,
     },
     CreateTable(Arc<Table>),
-    /// May rename the table and change its indexes, but not the types of its partition keys.
+    /// May rename the table and change its indexes, but while it has partitions, not the number of its keys.
     UpdateTable {
         old: Arc<Table>,
         new: Arc<Table>,
     },
     DropTable(TableName),
+    /// Forgets one of a table's earlier definitions.
+    DropTableVersion {
+        table: TableName,
+        version: u64,
+    },
     AddPartitions {
         table: Arc<Table>,
         partitions: Vec<Partition>,
@@ -77,6 +84,13 @@ pub(crate) enum Change {
     },
     Forget {
         scope: i64,
+    },
+    /// Sets a record, or with no text removes it.
+    SetRecord {
+        shelf: Shelf,
+        key: String,
+        text: Option<String>,
+        expect: Expect,
     },
 }
 

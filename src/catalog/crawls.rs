@@ -8,14 +8,14 @@ use croner::parser::{CronParser, Seconds, Year};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{Catalog, Change, TableName};
+use super::{Catalog, Change, Kept, TableName};
 use crate::error::{Kind, Result};
 
 /// The shortest time between two scheduled runs, in minutes.
 const SHORTEST_PERIOD: i64 = 5;
 
 /// Has folders or tables, never both.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Crawler {
     /// Absent for a CRAWL statement.
     pub name: Option<String>,
@@ -25,6 +25,8 @@ pub(crate) struct Crawler {
     pub tables: Vec<TableName>,
     /// Those that were given, as they were given.
     pub options: BTreeMap<String, serde_json::Value>,
+    #[serde(default)]
+    pub kept: Kept,
 }
 
 impl Crawler {

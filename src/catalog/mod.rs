@@ -6,8 +6,11 @@
 mod change;
 mod crawls;
 mod embedded;
+mod kept;
 mod key;
 mod model;
+mod page;
+mod records;
 mod value_set;
 mod view;
 mod writes;
@@ -21,8 +24,11 @@ use futures::stream::BoxStream;
 pub(crate) use change::{Change, Existing};
 pub(crate) use crawls::{Crawl, CrawlChanges, CrawlState, Crawler, Schedule};
 pub(crate) use embedded::Embedded;
+pub(crate) use kept::{Json, Kept};
 pub(crate) use key::{KeyValue, NULL_PARTITION, key_array};
 pub(crate) use model::*;
+pub(crate) use page::{Bookmark, PageRequest};
+pub(crate) use records::{Expect, Shelf};
 pub(crate) use value_set::{PartitionFilter, ValueRange, ValueSet};
 pub(crate) use writes::{PendingWrite, WriteId, WriteSnapshot};
 
@@ -102,6 +108,31 @@ pub(crate) trait Catalog: Send + Sync + std::fmt::Debug {
 
     /// The keys and texts of [remembered](Change::Remember) notes: those with the given keys, or all.
     async fn crawl_notes(&self, scope: i64, keys: Option<Vec<String>>) -> Result<Vec<(String, String)>>;
+
+    /// Up to `size` of a database's tables and views, from after the given name.
+    async fn table_page(&self, database: &str, after: &str, size: usize) -> Result<Vec<Arc<Table>>> {
+        let tables = self.tables(database).await?.into_iter();
+        Ok(tables.filter(|table| table.name.table.as_str() > after).take(size).collect())
+    }
+
+    /// One page, and unless it is the last, where the next begins. A late page costs no more than the first.
+    async fn partition_page(&self, _: &Table, _: PageRequest) -> Result<(Vec<Partition>, Option<Bookmark>)> {
+        Err(only_embedded("serving partitions"))
+    }
+
+    /// Up to `size` of a table's definitions, the present one included, from version `newest` down.
+    async fn table_versions(&self, _: &TableName, _newest: u64, _size: usize) -> Result<Vec<Arc<Table>>> {
+        Err(only_embedded("serving table versions"))
+    }
+
+    /// The keys and texts on a shelf, in order of key.
+    async fn records(&self, _: &Shelf) -> Result<Vec<(String, String)>> {
+        Err(only_embedded("keeping the server's records"))
+    }
+
+    async fn record(&self, _: &Shelf, _key: &str) -> Result<Option<String>> {
+        Err(only_embedded("keeping the server's records"))
+    }
 }
 
 impl dyn Catalog {
@@ -127,6 +158,10 @@ impl dyn Catalog {
         }
         Err(no_such_table(name).suggest(&name.table, self.table_names(&name.database).await?))
     }
+}
+
+fn only_embedded(what: &str) -> Error {
+    Kind::NotSupported.error(format!("{what} needs an embedded catalog"))
 }
 
 fn no_such_database(name: &str) -> Error {

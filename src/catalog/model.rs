@@ -8,6 +8,7 @@ use std::sync::Arc;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
+use super::Kept;
 use crate::types::Type;
 
 pub(crate) type Properties = BTreeMap<String, String>;
@@ -18,6 +19,11 @@ pub(crate) struct Database {
     pub comment: Option<String>,
     pub location: Option<String>,
     pub properties: Properties,
+    /// In milliseconds since 1970, or 0 if that is not known. The catalog sets it.
+    #[serde(default)]
+    pub created: i64,
+    #[serde(default)]
+    pub kept: Kept,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -35,6 +41,7 @@ impl fmt::Display for TableName {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Column {
     pub name: String,
+    /// `Unknown` if a Glue client gave a type that we cannot read.
     pub ty: Type,
     pub comment: Option<String>,
 }
@@ -48,6 +55,8 @@ pub(crate) struct Descriptor {
     pub serde: String,
     pub serde_properties: Properties,
     pub buckets: Option<Buckets>,
+    #[serde(default)]
+    pub kept: Kept,
 }
 
 impl Descriptor {
@@ -75,6 +84,19 @@ pub(crate) struct Table {
     pub indexes: Vec<PartitionIndex>,
     pub properties: Properties,
     pub view: Option<View>,
+    #[serde(default)]
+    pub revision: Revision,
+    #[serde(default)]
+    pub kept: Kept,
+}
+
+/// What the catalog itself says of a table's definition. Times are in milliseconds since 1970, or 0 if not known.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Revision {
+    /// Glue's `VersionId`, which grows with each update.
+    pub version: u64,
+    pub created: i64,
+    pub updated: i64,
 }
 
 impl Table {
@@ -87,7 +109,17 @@ impl Table {
     /// An external table with no index and no properties of the user's.
     pub(crate) fn new(name: TableName, location: String, descriptor: Arc<Descriptor>, keys: Vec<Column>) -> Self {
         let properties = Properties::from([("EXTERNAL".to_owned(), "TRUE".to_owned())]);
-        Self { name, location, descriptor, partition_keys: keys, indexes: Vec::new(), properties, view: None }
+        Self {
+            name,
+            location,
+            descriptor,
+            partition_keys: keys,
+            indexes: Vec::new(),
+            properties,
+            view: None,
+            revision: Revision::default(),
+            kept: Kept::default(),
+        }
     }
 
     /// Notes that the definition changed.
@@ -133,6 +165,15 @@ pub(crate) struct Partition {
     pub values: Vec<String>,
     pub location: String,
     pub descriptor: Arc<Descriptor>,
+    /// In milliseconds since 1970. The catalog sets it where it is 0.
+    pub created: i64,
+    pub kept: Kept,
+}
+
+impl Partition {
+    pub(crate) fn new(values: Vec<String>, location: String, descriptor: Arc<Descriptor>) -> Self {
+        Self { values, location, descriptor, created: 0, kept: Kept::default() }
+    }
 }
 
 /// An `s3://` prefix that is read from a local folder.

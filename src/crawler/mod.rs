@@ -23,8 +23,6 @@ mod schema;
 mod survey;
 mod tables;
 
-use std::collections::BTreeMap;
-
 use itertools::Itertools;
 use serde_json::Value;
 
@@ -124,7 +122,7 @@ async fn define(name: Option<String>, definition: &CrawlerDefinition, context: &
     let folders =
         definition.folders.iter().map(|text| folder(&text.value).map_err(|error| error.at(text.at))).try_collect()?;
     let tables = tables.into_iter().unique().collect();
-    let mut crawler = Crawler { name, database, folders, tables, options: BTreeMap::new() };
+    let mut crawler = Crawler { name, database, folders, tables, ..Crawler::default() };
     configure(&mut crawler, &definition.options)?;
     Ok(crawler)
 }

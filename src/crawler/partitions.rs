@@ -40,10 +40,8 @@ pub(super) fn of<'a>(root: &Root, folders: impl Iterator<Item = &'a Folder>) -> 
 }
 
 pub(super) fn add(table: &Arc<Table>, found: Found, plan: &mut Plan) {
-    let partition = |(values, location): (_, Location)| Partition {
-        values,
-        location: location.as_str().to_owned(),
-        descriptor: table.descriptor.clone(),
+    let partition = |(values, location): (_, Location)| {
+        Partition::new(values, location.as_str().to_owned(), table.descriptor.clone())
     };
     let partitions = found.into_iter().map(partition).collect_vec();
     plan.record(&table.name, (Action::Add, Object::Partition), true, items(table, &partitions));

@@ -26,6 +26,7 @@ pub(super) fn merge(base: &Descriptor, ours: &Descriptor, found: &Descriptor) ->
         serde: pick(|descriptor| &descriptor.serde),
         serde_properties: merge_properties(&base.serde_properties, &ours.serde_properties, &found.serde_properties),
         buckets: ours.buckets.clone(),
+        kept: ours.kept.clone(),
     }
 }
 

@@ -96,6 +96,7 @@ fn descriptor(definition: &TableDefinition) -> Result<Descriptor> {
         serde: definition.serde.as_deref().unwrap_or(serde).to_owned(),
         serde_properties: definition.serde_properties.clone(),
         buckets: definition.buckets.as_ref().map(|buckets| buckets.value.clone()),
+        ..Descriptor::default()
     };
     descriptor.serde_properties.entry("serialization.format".to_owned()).or_insert_with(|| "1".to_owned());
     if let Some(buckets) = &definition.buckets {

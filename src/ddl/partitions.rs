@@ -23,7 +23,7 @@ pub(super) async fn add(
     let partition = |(spec, location): &(PartitionSpec, Option<Placed>)| -> Result<Partition> {
         let values = matching::values(&table, spec)?;
         let location = location.as_ref().map_or_else(|| partition::default_location(&table, &values), folder)?;
-        Ok(Partition { values, location, descriptor: table.descriptor.clone() })
+        Ok(Partition::new(values, location, table.descriptor.clone()))
     };
     let partitions: Vec<_> = specs.iter().map(partition).try_collect()?;
     review(&table, &partitions, context);

@@ -71,11 +71,11 @@ fn sort_out(
     for name in names {
         match value_in(&name, key) {
             Ok(_) if depth + 1 < table.partition_keys.len() => entered.push(name),
-            Ok(value) => here.found.push(Partition {
-                values: outer.iter().map(|value| value.to_string()).chain([unescape(value).into_owned()]).collect(),
-                location: folder.join(&name).as_str().to_owned(),
-                descriptor: table.descriptor.clone(),
-            }),
+            Ok(value) => here.found.push(Partition::new(
+                outer.iter().map(|value| value.to_string()).chain([unescape(value).into_owned()]).collect(),
+                folder.join(&name).as_str().to_owned(),
+                table.descriptor.clone(),
+            )),
             Err(_) if is_hidden(&name) => {}
             Err(reason) => here.passed_over.push((folder.join(&name), reason)),
         }

@@ -43,11 +43,7 @@ impl Spec {
                 projection.clone().partitions(&filter.sets, storage)?
             }
             None if table.partition_keys.is_empty() => {
-                let whole = Partition {
-                    values: Vec::new(),
-                    location: table.location.clone(),
-                    descriptor: table.descriptor.clone(),
-                };
+                let whole = Partition::new(Vec::new(), table.location.clone(), table.descriptor.clone());
                 stream::iter([Ok(vec![whole])]).boxed()
             }
             None => context.catalog.partitions(table, &filter),

@@ -160,7 +160,7 @@ impl Destinations {
             Some(projection) => projection.locate(&values)?,
             None => partition::default_location(&self.table, &values)?,
         };
-        Ok(Partition { values, location, descriptor: self.table.descriptor.clone() })
+        Ok(Partition::new(values, location, self.table.descriptor.clone()))
     }
 
     /// A partition reads its files by its own columns, so they must hold all that the table's do.

@@ -95,12 +95,12 @@ impl<'a> Given<'a> {
             });
         };
         let descriptor = Descriptor {
-            columns: Vec::new(),
             serde: (*serde).to_owned(),
             input_format: (*input).to_owned(),
             output_format: (*output).to_owned(),
             serde_properties: self.delimiter(&format)?,
             buckets: self.buckets()?,
+            ..Descriptor::default()
         };
         Ok(Layout {
             location: self.text("external_location")?.map(str::to_owned),

@@ -6,6 +6,7 @@ mod crawls;
 mod lease;
 mod open;
 mod partitions;
+mod records;
 mod seek;
 mod tables;
 #[cfg(test)]
@@ -155,6 +156,7 @@ impl Catalog for Embedded {
         let work = move |db: &mut Connection| {
             let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
             changes.iter().try_for_each(|change| apply(&transaction, change))?;
+            records::sweep(&transaction, &changes)?;
             Ok(transaction.commit()?)
         };
         self.db.run(work).await
@@ -202,13 +204,43 @@ impl Catalog for Embedded {
     async fn crawl_notes(&self, scope: i64, keys: Option<Vec<String>>) -> Result<Vec<(String, String)>> {
         self.db.run(move |db| crawls::notes(db, scope, keys)).await
     }
+
+    async fn table_page(&self, database: &str, after: &str, size: usize) -> Result<Vec<Arc<Table>>> {
+        let select = "SELECT definition FROM tables WHERE database = ? AND name > ? ORDER BY name LIMIT ?";
+        let (database, after) = (database.to_owned(), after.to_owned());
+        self.db.run(move |db| definitions(db, select, &[&database, &after, &signed(size)])).await
+    }
+
+    async fn partition_page(&self, table: &Table, request: PageRequest) -> Result<(Vec<Partition>, Option<Bookmark>)> {
+        let table = table.clone();
+        let work = move |db: &mut Connection| {
+            let db = db.transaction()?;
+            Cursor::one_page(&db, Store::of(&db, &table)?, request)
+        };
+        self.db.run(work).await
+    }
+
+    async fn table_versions(&self, name: &TableName, newest: u64, size: usize) -> Result<Vec<Arc<Table>>> {
+        let name = name.clone();
+        self.db.run(move |db| tables::versions(&*db.transaction()?, &name, newest, size)).await
+    }
+
+    async fn records(&self, shelf: &Shelf) -> Result<Vec<(String, String)>> {
+        let shelf = shelf.clone();
+        self.db.run(move |db| records::all(db, &shelf)).await
+    }
+
+    async fn record(&self, shelf: &Shelf, key: &str) -> Result<Option<String>> {
+        let (shelf, key) = (shelf.clone(), key.to_owned());
+        self.db.run(move |db| records::get(db, &shelf, &key)).await
+    }
 }
 
 async fn next_page((db, mut cursor): (Shared, Cursor)) -> Result<Option<(Vec<Partition>, (Shared, Cursor))>> {
     if cursor.is_done() {
         return Ok(None);
     }
-    let (page, cursor) = db.run(move |db| Ok((cursor.next_page(db)?, cursor))).await?;
+    let (page, cursor) = db.run(move |db| Ok((cursor.next_page(db, &|_| true)?, cursor))).await?;
     Ok((!page.is_empty()).then_some((page, (db, cursor))))
 }
 
@@ -220,6 +252,7 @@ fn apply(db: &Connection, change: &Change) -> Result<()> {
         Change::CreateTable(table) => tables::create_table(db, table),
         Change::UpdateTable { old, new } => tables::update_table(db, old, new),
         Change::DropTable(name) => tables::drop_table(db, name),
+        Change::DropTableVersion { table, version } => tables::drop_version(db, table, *version),
         Change::AddPartitions { table, partitions, existing } => Store::of(db, table)?.add(db, partitions, *existing),
         Change::DropPartitions { table, partitions } => Store::of(db, table)?.remove(db, partitions),
         Change::Redescribe { table, edit } => Store::of(db, table)?.redescribe(db, edit),
@@ -244,6 +277,7 @@ fn apply(db: &Connection, change: &Change) -> Result<()> {
         Change::ClaimTable { table, owner, note } => crawls::claim(db, table, owner, note),
         Change::Remember { scope, notes } => crawls::remember(db, *scope, notes),
         Change::Forget { scope } => crawls::forget(db, *scope),
+        Change::SetRecord { shelf, key, text, expect } => records::set(db, shelf, key, text.as_deref(), *expect),
     }
 }
 
@@ -261,6 +295,15 @@ fn encode(value: &impl Serialize) -> Result<String> {
 
 fn decode<T: DeserializeOwned>(text: &str) -> Result<T> {
     serde_json::from_str(text).map_err(|cause| damaged().caused_by(cause))
+}
+
+/// A bound, as SQLite takes it.
+fn signed(bound: impl TryInto<i64>) -> i64 {
+    bound.try_into().unwrap_or(i64::MAX)
+}
+
+fn now() -> i64 {
+    chrono::Utc::now().timestamp_millis()
 }
 
 /// The name of a file that goes with the catalog's.

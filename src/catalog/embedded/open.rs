@@ -13,7 +13,7 @@ use crate::error::{Error, Kind, Result};
 const APPLICATION_ID: i32 = 0x6f77_6c74;
 
 /// A file's format version is the number of these that it has been through.
-const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("schema.sql"), include_str!("server.sql")];
 
 /// How long to wait for another process's transaction.
 const PATIENCE: Duration = Duration::from_secs(300);

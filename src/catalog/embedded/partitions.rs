@@ -6,11 +6,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use rusqlite::{Connection, OptionalExtension, params};
+use rusqlite::{Connection, Row, params};
 
 use super::seek::{self, Order};
-use super::{conflict, decode, encode, tables};
-use crate::catalog::{Descriptor, Existing, Partition, PartitionFilter, Table};
+use super::{conflict, decode, encode, now, tables};
+use crate::catalog::{Bookmark, Descriptor, Existing, Kept, PageRequest, Partition, PartitionFilter, Table};
 use crate::error::{Error, Kind, Result};
 
 /// The first page is small, so that a query with a LIMIT starts at once.
@@ -37,16 +37,18 @@ impl Store {
     }
 
     pub(super) fn get(&mut self, db: &Connection, values: &[impl AsRef<str>]) -> Result<Option<Partition>> {
-        let mut select =
-            db.prepare_cached("SELECT location, descriptor_id FROM partitions WHERE table_id = ? AND key = ?")?;
-        let key = self.primary.key(&self.table, values);
-        let found = select.query_row(params![self.id, key], |row| <(String, i64)>::try_from(row)).optional()?;
-        found.map(|(location, descriptor)| self.partition(db, values, location, descriptor)).transpose()
+        let mut select = db.prepare_cached(
+            "SELECT key, location, descriptor_id, created, kept FROM partitions WHERE table_id = ? AND key = ?",
+        )?;
+        let mut rows = select.query(params![self.id, self.primary.key(&self.table, values)])?;
+        rows.next()?.map(|row| self.partition(db, values, row)).transpose()
     }
 
     pub(super) fn in_use(&self, db: &Connection, locations: Vec<String>) -> Result<HashSet<String>> {
         let mut select = db.prepare_cached(
-            "SELECT 1 FROM partitions INDEXED BY partitions_by_location WHERE table_id = ? AND location = ?",
+            // Glue's clients like to end a location with a slash.
+            "SELECT 1 FROM partitions INDEXED BY partitions_by_location
+             WHERE table_id = ?1 AND location IN (?2, ?2 || '/')",
         )?;
         let mut used = HashSet::new();
         for location in locations {
@@ -57,13 +59,9 @@ impl Store {
         Ok(used)
     }
 
-    fn partition(
-        &mut self,
-        db: &Connection,
-        values: &[impl AsRef<str>],
-        location: String,
-        id: i64,
-    ) -> Result<Partition> {
+    /// The row has all the columns but `table_id`, in their order.
+    fn partition(&mut self, db: &Connection, values: &[impl AsRef<str>], row: &Row) -> Result<Partition> {
+        let id = row.get(2)?;
         let descriptor = match self.descriptors.entry(id) {
             Entry::Occupied(known) => known.get().clone(),
             Entry::Vacant(place) => {
@@ -72,7 +70,13 @@ impl Store {
                 place.insert(decode(&text)?).clone()
             }
         };
-        Ok(Partition { values: values.iter().map(|raw| raw.as_ref().to_owned()).collect(), location, descriptor })
+        Ok(Partition {
+            values: values.iter().map(|raw| raw.as_ref().to_owned()).collect(),
+            location: row.get(1)?,
+            descriptor,
+            created: row.get::<_, Option<i64>>(3)?.unwrap_or(0),
+            kept: Kept(row.get(4)?),
+        })
     }
 
     fn descriptor_id(&self, db: &Connection, descriptor: &Descriptor) -> Result<i64> {
@@ -104,14 +108,15 @@ impl Store {
         // In key order, the B-tree only ever grows at one edge.
         let keyed = partitions.iter().map(|partition| (self.primary.key(&self.table, &partition.values), partition));
         let keyed = keyed.sorted_by(|a, b| a.0.cmp(&b.0));
-        let mut insert = db.prepare_cached("INSERT OR IGNORE INTO partitions VALUES (?, ?, ?, ?)")?;
-        let (mut descriptor_ids, mut added) = (HashMap::new(), Vec::new());
+        let mut insert = db.prepare_cached("INSERT OR IGNORE INTO partitions VALUES (?, ?, ?, ?, ?, ?)")?;
+        let (mut descriptor_ids, mut added, now) = (HashMap::new(), Vec::new(), now());
         for (key, partition) in keyed {
             let descriptor = match descriptor_ids.entry(Arc::as_ptr(&partition.descriptor)) {
                 Entry::Occupied(known) => *known.get(),
                 Entry::Vacant(place) => *place.insert(self.descriptor_id(db, &partition.descriptor)?),
             };
-            if insert.execute(params![self.id, key, partition.location, descriptor])? == 1 {
+            let created = if partition.created == 0 { now } else { partition.created };
+            if insert.execute(params![self.id, key, partition.location, descriptor, created, partition.kept.0])? == 1 {
                 added.push(&partition.values);
             } else if existing == Existing::Fail {
                 return Err(Kind::AlreadyExists.error(format!("{} already exists", self.describe(partition))));
@@ -145,7 +150,10 @@ impl Store {
     }
 
     /// Builds the indexes that the table has gained since it was `old`, and clears those that it has lost.
-    pub(super) fn reindex(&self, db: &Connection, old: &Table) -> Result<()> {
+    pub(super) fn reindex(&mut self, db: &Connection, old: &Table) -> Result<()> {
+        if !old.partition_keys.iter().map(|key| &key.ty).eq(self.table.partition_keys.iter().map(|key| &key.ty)) {
+            return self.rekey(db, old);
+        }
         for lost in old.indexes.iter().filter(|index| !self.table.indexes.contains(index)) {
             db.execute("DELETE FROM index_entries WHERE table_id = ? AND index_name = ?", params![self.id, lost.name])?;
         }
@@ -158,6 +166,25 @@ impl Store {
             self.enter(db, order, entries.collect::<Result<_, _>>()?)?;
         }
         Ok(())
+    }
+
+    /// Stores every partition anew, since the types of the keys decide their order.
+    fn rekey(&mut self, db: &Connection, old: &Table) -> Result<()> {
+        let (keys, mut all) = (old.partition_keys.len(), Vec::new());
+        let mut select =
+            db.prepare("SELECT key, location, descriptor_id, created, kept FROM partitions WHERE table_id = ?")?;
+        let mut rows = select.query([self.id])?;
+        while let Some(row) = rows.next()? {
+            if keys != self.table.partition_keys.len() {
+                let message = format!("`{}` has partitions, so the number of its keys cannot change", old.name);
+                return Err(Kind::InvalidArguments.error(message).hint("drop its partitions first"));
+            }
+            all.push(self.partition(db, &seek::raw_values(&row.get::<_, Vec<u8>>(0)?, keys), row)?);
+        }
+        db.execute("DELETE FROM partitions WHERE table_id = ?", [self.id])?;
+        db.execute("DELETE FROM index_entries WHERE table_id = ?", [self.id])?;
+        self.count(db, -(all.len() as i64))?;
+        self.add(db, &all, Existing::Fail)
     }
 
     fn enter(&self, db: &Connection, order: &Order, mut keys: Vec<Vec<u8>>) -> Result<()> {
@@ -192,14 +219,50 @@ pub(super) struct Cursor {
 
 impl Cursor {
     pub(super) fn new(store: Store, filter: PartitionFilter) -> Self {
-        let (mut ranges, order) = match Order::best(&store.table, &filter) {
-            Some(order) => (order.ranges(&filter), order),
-            None => (vec![seek::starting_with(Vec::new())], Order::primary(&store.table)),
-        };
+        let order = Order::best(&store.table, &filter).unwrap_or_else(|| Order::primary(&store.table));
+        Self::in_order(store, filter, order)
+    }
+
+    fn in_order(store: Store, filter: PartitionFilter, order: Order) -> Self {
+        let mut ranges = if filter.indexed { order.ranges(&filter) } else { vec![seek::starting_with(Vec::new())] };
         if filter.descending {
             ranges.reverse();
         }
         Self { store, filter, order, ranges: ranges.into(), page_size: PAGE_SIZES.start }
+    }
+
+    pub(super) fn one_page(
+        db: &Connection,
+        store: Store,
+        PageRequest { filter, test, after, size }: PageRequest,
+    ) -> Result<(Vec<Partition>, Option<Bookmark>)> {
+        let mut cursor = match after {
+            None => Self::new(store, filter),
+            Some(after) => Self::resume(store, filter, &after)?,
+        };
+        // One more shows whether there is a next page.
+        cursor.page_size = size.saturating_add(1);
+        let mut page = cursor.next_page(db, &test)?;
+        let has_more = page.len() > size;
+        page.truncate(size);
+        let last = page.last().filter(|_| has_more);
+        let next = last.map(|last| Bookmark { order: cursor.order.index.keys, values: last.values.clone() });
+        Ok((page, next))
+    }
+
+    fn resume(store: Store, filter: PartitionFilter, after: &Bookmark) -> Result<Self> {
+        let mut orders = Order::secondary(&store.table).into_iter().chain([Order::primary(&store.table)]);
+        let order = orders.find(|order| order.index.keys == after.order).ok_or_else(|| {
+            let error = Kind::InvalidArguments.error("the partition index of the earlier pages is gone");
+            error.hint("start again from the first page")
+        })?;
+        let first = [order.key(&store.table, &after.values), vec![0]].concat();
+        let mut cursor = Self::in_order(store, filter, order);
+        cursor.ranges.retain(|range| range.end > first);
+        if let Some(range) = cursor.ranges.front_mut().filter(|range| range.start < first) {
+            range.start = first;
+        }
+        Ok(cursor)
     }
 
     pub(super) fn is_done(&self) -> bool {
@@ -207,10 +270,11 @@ impl Cursor {
     }
 
     /// Empty only when nothing is left.
-    pub(super) fn next_page(&mut self, db: &Connection) -> Result<Vec<Partition>> {
+    pub(super) fn next_page(&mut self, db: &Connection, test: &dyn Fn(&[&str]) -> bool) -> Result<Vec<Partition>> {
         let (table, primary) = (self.store.table.clone(), self.order.is_primary());
         let query = if primary {
-            "SELECT key, location, descriptor_id FROM partitions WHERE table_id = ?1 AND key >= ?3 AND key < ?4 ORDER BY key"
+            "SELECT key, location, descriptor_id, created, kept FROM partitions
+             WHERE table_id = ?1 AND key >= ?3 AND key < ?4 ORDER BY key"
         } else {
             "SELECT key FROM index_entries WHERE table_id = ?1 AND index_name = ?2 AND key >= ?3 AND key < ?4 ORDER BY key"
         };
@@ -241,8 +305,11 @@ impl Cursor {
                     continue;
                 }
                 refused = 0;
+                if !test(&values) {
+                    continue;
+                }
                 if primary {
-                    page.push(self.store.partition(db, &values, row.get(1)?, row.get(2)?)?);
+                    page.push(self.store.partition(db, &values, row)?);
                 } else {
                     page.extend(self.store.get(db, &values)?);
                 }

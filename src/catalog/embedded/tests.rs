@@ -19,11 +19,8 @@ fn table() -> Arc<Table> {
 }
 
 fn add(table: &Arc<Table>, values: impl Iterator<Item = (String, &'static str)>) -> Change {
-    let partition = |(n, s): (String, &str)| Partition {
-        location: format!("/t/{n}"),
-        values: vec![n, s.into()],
-        descriptor: table.descriptor.clone(),
-    };
+    let partition =
+        |(n, s): (String, &str)| Partition::new(vec![n.clone(), s.into()], format!("/t/{n}"), table.descriptor.clone());
     Change::AddPartitions {
         table: table.clone(),
         partitions: values.map(partition).collect(),

@@ -60,7 +60,7 @@ impl Projection {
             let choice = choice?;
             let location = self.template.location(&choice)?.to_string();
             let values = choice.into_iter().flatten().map(|value| value.raw).collect();
-            Ok(Partition { values, location, descriptor: self.table.descriptor.clone() })
+            Ok(Partition::new(values, location, self.table.descriptor.clone()))
         };
         Ok(choices.map(partition).chunks(PAGE).map(|page| page.into_iter().collect()).boxed())
     }
