@@ -11,6 +11,7 @@ mod key;
 mod model;
 mod page;
 mod records;
+mod refusals;
 mod value_set;
 mod view;
 mod writes;
@@ -19,6 +20,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use futures::TryStreamExt;
 use futures::stream::BoxStream;
 
 pub(crate) use change::{Change, Existing};
@@ -43,6 +45,9 @@ pub(crate) const CATALOG_NAME: &str = "awsdatacatalog";
 /// The built-in database that describes the others.
 pub(crate) const INFORMATION_SCHEMA: &str = "information_schema";
 
+/// In how many databases a missing table is looked for.
+const MOST_SEARCHED_DATABASES: usize = 25;
+
 /// Partitions, a page at a time.
 pub(crate) type Partitions = BoxStream<'static, Result<Vec<Partition>>>;
 
@@ -63,12 +68,17 @@ pub(crate) trait Catalog: Send + Sync + std::fmt::Debug {
 
     async fn table(&self, name: &TableName) -> Result<Option<Arc<Table>>>;
 
-    /// Costs the same for any number of partitions.
-    async fn partition_count(&self, table: &Table) -> Result<u64>;
+    /// Costs the same for any number of partitions, and is `None` where it could not.
+    async fn partition_count(&self, table: &Table) -> Result<Option<u64>>;
 
     /// The partitions that pass the filter, as of one moment, in the order of [the index used](Self::index_for) or
     /// else of the keys.
     fn partitions(&self, table: &Table, filter: &PartitionFilter) -> Partitions;
+
+    /// The same partitions. Where order has a price, the first come sooner.
+    fn partitions_in_any_order(&self, table: &Table, filter: &PartitionFilter) -> Partitions {
+        self.partitions(table, filter)
+    }
 
     /// The index that [`partitions`](Self::partitions) seeks in, if it need not test every partition.
     fn index_for(&self, table: &Table, filter: &PartitionFilter) -> Option<PartitionIndex>;
@@ -103,8 +113,9 @@ pub(crate) trait Catalog: Send + Sync + std::fmt::Debug {
 
     async fn crawl_changes(&self, crawl_id: &str) -> Result<Vec<CrawlChanges>>;
 
-    /// The tables that an owner [claimed](Change::ClaimTable), with their notes, oldest first.
-    async fn claimed_tables(&self, owner: &str) -> Result<Vec<(Arc<Table>, String)>>;
+    /// The tables that an owner [claimed](Change::ClaimTable), with their notes, oldest first. A catalog
+    /// that cannot search all its databases looks in the one where the owner makes tables.
+    async fn claimed_tables(&self, owner: &str, database: &str) -> Result<Vec<(Arc<Table>, String)>>;
 
     /// The keys and texts of [remembered](Change::Remember) notes: those with the given keys, or all.
     async fn crawl_notes(&self, scope: i64, keys: Option<Vec<String>>) -> Result<Vec<(String, String)>>;
@@ -136,6 +147,16 @@ pub(crate) trait Catalog: Send + Sync + std::fmt::Debug {
 }
 
 impl dyn Catalog {
+    pub(crate) async fn has_partitions(&self, table: &Table) -> Result<bool> {
+        match self.partition_count(table).await? {
+            Some(count) => Ok(count > 0),
+            None => {
+                let pages = self.partitions_in_any_order(table, &PartitionFilter::default());
+                pages.try_any(|page| async move { !page.is_empty() }).await
+            }
+        }
+    }
+
     /// The database, or an error that names the nearest one.
     pub(crate) async fn require_database(&self, name: &str) -> Result<Database> {
         match self.database(name).await? {
@@ -150,13 +171,14 @@ impl dyn Catalog {
             return Ok(table);
         }
         self.require_database(&name.database).await?;
-        for database in self.databases().await? {
+        // This is only for a hint, so it is not worth many calls to Glue, nor a fault of its own.
+        for database in self.databases().await.unwrap_or_default().into_iter().take(MOST_SEARCHED_DATABASES) {
             let namesake = TableName { database: database.name, table: name.table.clone() };
-            if self.table(&namesake).await?.is_some() {
+            if matches!(self.table(&namesake).await, Ok(Some(_))) {
                 return Err(no_such_table(name).hint(format!("did you mean `{namesake}`?")));
             }
         }
-        Err(no_such_table(name).suggest(&name.table, self.table_names(&name.database).await?))
+        Err(no_such_table(name).suggest(&name.table, self.table_names(&name.database).await.unwrap_or_default()))
     }
 }
 

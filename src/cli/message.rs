@@ -88,6 +88,8 @@ pub(super) fn work(report: &Report) -> Vec<String> {
     let (read, total) = (report.partitions_read.get(), report.partitions_total.get());
     if total > 0 {
         phrases.push(format!("{} of {}", HumanCount(read), counted(total, "partition")));
+    } else if read > 0 {
+        phrases.push(counted(read, "partition"));
     }
     if report.files_read.get() > 0 {
         let (files, bytes) = (counted(report.files_read.get(), "file"), ByteSize(report.bytes_read.get()));

@@ -193,8 +193,13 @@ pub(super) async fn follow(
         .filter(has_data)
         .collect_vec();
     // Beside `key=value` folders, one of another name is no partition. Without any, the names are the values.
-    let registered =
-        job.context.catalog.partitions(table, &PartitionFilter::default()).try_next().await?.unwrap_or_default();
+    let registered = job
+        .context
+        .catalog
+        .partitions_in_any_order(table, &PartitionFilter::default())
+        .try_next()
+        .await?
+        .unwrap_or_default();
     let registered: Vec<_> = registered.iter().map(|partition| Location::parse(&partition.location)).try_collect()?;
     let paths = || {
         inside

@@ -198,7 +198,12 @@ impl<'a> Job<'a> {
 
     /// The tables that this crawler made below its targets.
     async fn known_tables(&self) -> Result<Vec<Known>> {
-        let claimed = self.context.catalog.claimed_tables(&memory::owner(self.crawler)).await?.into_iter();
+        let claimed = self
+            .context
+            .catalog
+            .claimed_tables(&memory::owner(self.crawler), &self.crawler.database)
+            .await?
+            .into_iter();
         let known = claimed.filter_map(|(table, note)| Some((table, serde_json::from_str(&note).ok()?)));
         let is_here =
             |(_, ledger): &Known| Location::parse(&ledger.root).is_ok_and(|root| self.target_of(&root).is_some());

@@ -110,7 +110,7 @@ async fn change_storage(
     };
     // Partitions are read with the columns that they lack, so adding some surprises no one.
     let may_surprise = passed_on.is_none() && !matches!(edit, StorageEdit::AddColumns(_));
-    let left_alone = may_surprise && context.catalog.partition_count(&old).await? > 0;
+    let left_alone = may_surprise && context.catalog.has_partitions(&old).await?;
     let update = Change::UpdateTable { old, new: new.clone() };
     context.catalog.commit([update].into_iter().chain(passed_on).collect()).await?;
     if left_alone {

@@ -18,7 +18,7 @@ const UNLISTED_FACTOR: u64 = 8;
 const BYTES_PER_ROW: f64 = 64.0;
 
 /// Keeps what it lists in `spec`, so that the scan does not list it again.
-pub(super) async fn rows(spec: &mut Spec, total_partitions: u64) -> Result<usize> {
+pub(super) async fn rows(spec: &mut Spec, total_partitions: Option<u64>) -> Result<usize> {
     let mut pages = Arc::new(spec.clone()).partitions(spec.catalog_filter(spec.sets.clone()))?;
     let mut chosen = Vec::new();
     while chosen.len() <= MOST_COUNTED
@@ -26,7 +26,7 @@ pub(super) async fn rows(spec: &mut Spec, total_partitions: u64) -> Result<usize
     {
         chosen.extend(page.entries);
     }
-    let count = if chosen.len() > MOST_COUNTED { total_partitions as f64 } else { chosen.len() as f64 };
+    let count = total_partitions.filter(|_| chosen.len() > MOST_COUNTED).map_or(chosen.len() as f64, |all| all as f64);
     if spec.subject == Subject::Partitions || chosen.is_empty() {
         return Ok(count as usize);
     }

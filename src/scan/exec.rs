@@ -43,7 +43,7 @@ type Work = BoxStream<'static, Result<Batches>>;
 #[derive(Clone)]
 pub(super) struct ScanExec {
     spec: Arc<Spec>,
-    total_partitions: u64,
+    total_partitions: Option<u64>,
     /// Counted only for EXPLAIN.
     chosen_partitions: OnceLock<u64>,
     estimated_rows: Option<usize>,
@@ -54,7 +54,7 @@ pub(super) struct ScanExec {
 }
 
 impl ScanExec {
-    pub fn new(spec: Spec, total_partitions: u64, estimated_rows: Option<usize>) -> Self {
+    pub fn new(spec: Spec, total_partitions: Option<u64>, estimated_rows: Option<usize>) -> Self {
         let streams = match spec.subject {
             Subject::Partitions => 1,
             Subject::Data => spec.context.threads.max(1),
@@ -81,11 +81,8 @@ impl ScanExec {
                 run.partition_runs()?.map_ok(move |page| stream::iter([read::partitions(&run, page)]).boxed()).boxed()
             }
             Subject::Data => {
-                self.spec.context.report.partitions_total.add(self.total_partitions);
-                run.clone()
-                    .bundles(self.total_partitions)?
-                    .map_ok(move |bundle| read::bundle(run.clone(), bundle))
-                    .boxed()
+                self.spec.context.report.partitions_total.add(self.total_partitions.unwrap_or(0));
+                run.clone().bundles()?.map_ok(move |bundle| read::bundle(run.clone(), bundle)).boxed()
             }
         })
     }
@@ -157,8 +154,8 @@ impl DisplayAs for ScanExec {
         let columns = spec.output.fields().iter().map(|field| field.name()).join(", ");
         write!(out, "Scan {}{suffix}: columns: [{columns}]", spec.table.name)?;
         if !spec.table.partition_keys.is_empty() {
-            let chosen = self.chosen_partitions.get().map(|count| format!("{count} of ")).unwrap_or_default();
-            write!(out, ", {chosen}{} partitions, {}", self.total_partitions, self.access())?;
+            let counts = self.chosen_partitions.get().into_iter().chain(&self.total_partitions).join(" of ");
+            write!(out, ", {counts} partitions, {}", self.access())?;
         }
         for (label, filters) in [("partition filter", &spec.partition_filters), ("file filter", &spec.file_filters)] {
             if !filters.is_empty() {

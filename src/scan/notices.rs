@@ -18,7 +18,7 @@ const MOST_SEARCHED: usize = 10_000;
 const SUGGESTIONS: usize = 3;
 
 /// Is called when all the work has been handed out.
-pub(super) async fn explain_emptiness(run: &Run, total: u64) -> Result<()> {
+pub(super) async fn explain_emptiness(run: &Run) -> Result<()> {
     let (spec, name) = (&run.spec, &run.spec.table.name);
     let [chosen, listed, files] = [&run.chosen, &run.listed, &run.files].map(|count| count.load(Ordering::Relaxed));
     let folder = run.first_folder.get().map_or("", String::as_str);
@@ -29,7 +29,10 @@ pub(super) async fn explain_emptiness(run: &Run, total: u64) -> Result<()> {
                 .hint("check its LOCATION; files and folders whose names start with `_` or `.` are skipped")
         }
         _ if spec.table.partition_keys.is_empty() => return Ok(()),
-        None if total == 0 => Notice::new(format!("`{name}` has no partitions, so it gives no rows")).hint(format!(
+        None if chosen == 0 && !spec.context.catalog.has_partitions(&spec.table).await? => Notice::new(format!(
+            "`{name}` has no partitions, so it gives no rows"
+        ))
+        .hint(format!(
             "run MSCK REPAIR TABLE {name} if its folders are named key=value, or else ALTER TABLE {name} ADD PARTITION"
         )),
         // A join that matches nothing is no surprise.
@@ -50,8 +53,9 @@ pub(super) async fn explain_emptiness(run: &Run, total: u64) -> Result<()> {
 
 /// Finds the first key whose condition leaves no partition, and names the values that it has instead.
 async fn nearest_values(spec: &Spec) -> Result<Option<String>> {
-    let within =
-        |keys: usize| spec.context.catalog.partitions(&spec.table, &spec.catalog_filter(spec.sets[..keys].to_vec()));
+    let within = |keys: usize| {
+        spec.context.catalog.partitions_in_any_order(&spec.table, &spec.catalog_filter(spec.sets[..keys].to_vec()))
+    };
     for (at, (key, set)) in spec.table.partition_keys.iter().zip(&spec.sets).enumerate() {
         if set.is_all() || within(at + 1).try_any(|page| async move { !page.is_empty() }).await? {
             continue;

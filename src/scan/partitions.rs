@@ -19,10 +19,10 @@ pub(super) type Pages = BoxStream<'static, Result<Described<Partition>>>;
 
 impl Spec {
     /// Fails if the filters do not give an injected key its values.
-    pub async fn total_partitions(&self) -> Result<u64> {
+    pub async fn total_partitions(&self) -> Result<Option<u64>> {
         match &self.projection {
-            Some(projection) => projection.count(&self.sets),
-            None if self.table.partition_keys.is_empty() => Ok(0),
+            Some(projection) => projection.count(&self.sets).map(Some),
+            None if self.table.partition_keys.is_empty() => Ok(Some(0)),
             None => self.context.catalog.partition_count(&self.table).await,
         }
     }
@@ -46,7 +46,10 @@ impl Spec {
                 let whole = Partition::new(Vec::new(), table.location.clone(), table.descriptor.clone());
                 stream::iter([Ok(vec![whole])]).boxed()
             }
-            None => context.catalog.partitions(table, &filter),
+            None if self.top.as_ref().is_some_and(|top| !top.keys.is_empty()) => {
+                context.catalog.partitions(table, &filter)
+            }
+            None => context.catalog.partitions_in_any_order(table, &filter),
         };
         let spec = self.clone();
         let choose = move |page| {

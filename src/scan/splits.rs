@@ -158,7 +158,7 @@ impl Run {
         Ok(runs.try_filter(|run| future::ready(run.len() > 0)).boxed())
     }
 
-    pub fn bundles(self: Arc<Self>, total: u64) -> Result<BoxStream<'static, Result<Bundle>>> {
+    pub fn bundles(self: Arc<Self>) -> Result<BoxStream<'static, Result<Bundle>>> {
         let ahead = match self.cutoff {
             Some(_) => 1,
             None if self.is_remote => REMOTE_LISTINGS,
@@ -182,7 +182,7 @@ impl Run {
                 .try_buffer_unordered(REMOTE_BUNDLES)
                 .boxed();
         }
-        let end = stream::once(async move { notices::explain_emptiness(&self, total).await.map(|()| None) });
+        let end = stream::once(async move { notices::explain_emptiness(&self).await.map(|()| None) });
         Ok(bundles.chain(end.try_filter_map(future::ok)).boxed())
     }
 

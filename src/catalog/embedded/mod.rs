@@ -24,6 +24,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use self::partitions::{Cursor, Store};
+use super::refusals::conflict;
 use super::*;
 
 #[derive(Debug)]
@@ -93,12 +94,12 @@ impl Catalog for Embedded {
         self.db.run(move |db| Ok(tables::find(db, &name)?.map(|(_, table)| table))).await
     }
 
-    async fn partition_count(&self, table: &Table) -> Result<u64> {
+    async fn partition_count(&self, table: &Table) -> Result<Option<u64>> {
         let (select, name) = ("SELECT partition_count FROM tables WHERE database = ? AND name = ?", table.name.clone());
         let count = self.db.run(move |db| {
             Ok(db.query_row(select, [name.database, name.table], |row| row.get::<_, i64>(0)).optional()?)
         });
-        Ok(count.await?.unwrap_or(0).unsigned_abs())
+        Ok(Some(count.await?.unwrap_or(0).unsigned_abs()))
     }
 
     fn partitions(&self, table: &Table, filter: &PartitionFilter) -> Partitions {
@@ -196,7 +197,7 @@ impl Catalog for Embedded {
         self.db.run(move |db| definitions(db, select, &[&id])).await
     }
 
-    async fn claimed_tables(&self, owner: &str) -> Result<Vec<(Arc<Table>, String)>> {
+    async fn claimed_tables(&self, owner: &str, _: &str) -> Result<Vec<(Arc<Table>, String)>> {
         let owner = owner.to_owned();
         self.db.run(move |db| crawls::claimed(db, &owner)).await
     }
@@ -315,10 +316,6 @@ fn beside(path: &Path, suffix: &str) -> PathBuf {
 
 fn damaged() -> Error {
     Kind::HiveMetastoreError.error("the catalog is damaged")
-}
-
-fn conflict(what: String) -> Error {
-    Kind::TransactionConflict.error(format!("{what} was changed by another statement")).hint("run this one again")
 }
 
 impl From<rusqlite::Error> for Error {

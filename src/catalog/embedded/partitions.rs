@@ -10,6 +10,7 @@ use rusqlite::{Connection, Row, params};
 
 use super::seek::{self, Order};
 use super::{conflict, decode, encode, now, tables};
+use crate::catalog::refusals::{already_exists, describe_partition};
 use crate::catalog::{Bookmark, Descriptor, Existing, Kept, PageRequest, Partition, PartitionFilter, Table};
 use crate::error::{Error, Kind, Result};
 
@@ -119,7 +120,7 @@ impl Store {
             if insert.execute(params![self.id, key, partition.location, descriptor, created, partition.kept.0])? == 1 {
                 added.push(&partition.values);
             } else if existing == Existing::Fail {
-                return Err(Kind::AlreadyExists.error(format!("{} already exists", self.describe(partition))));
+                return Err(already_exists(self.describe(partition)));
             } else if existing == Existing::MustAgree
                 && self.get(db, &partition.values)?.is_none_or(|known| known.location != partition.location)
             {
@@ -202,9 +203,7 @@ impl Store {
     }
 
     fn describe(&self, partition: &Partition) -> String {
-        let pairs = self.table.partition_keys.iter().zip(&partition.values);
-        let spec = pairs.map(|(key, value)| format!("{} = '{value}'", key.name)).join(", ");
-        format!("partition ({spec}) of `{}`", self.table.name)
+        describe_partition(&self.table, &partition.values)
     }
 }
 

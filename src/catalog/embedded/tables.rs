@@ -6,9 +6,9 @@ use rusqlite::{Connection, OptionalExtension, params};
 
 use super::partitions::Store;
 use super::{conflict, decode, definitions, encode, now, records, signed, texts};
-use crate::catalog::{DEFAULT_DATABASE, Database, Revision, Shelf, Table, TableName, no_such_database, no_such_table};
-use crate::error::{Error, Kind, Result};
-use crate::types::hive;
+use crate::catalog::refusals::{already_exists, check_droppable, check_storable, describe_table};
+use crate::catalog::{Database, Revision, Shelf, Table, TableName, no_such_database, no_such_table};
+use crate::error::{Kind, Result};
 
 /// The catalog's own tables that have a `table_id`.
 const OWNED: &[&str] = &["partitions", "index_entries", "descriptors", "crawled_tables", "table_versions", "records"];
@@ -23,7 +23,7 @@ pub(super) fn find_database(db: &Connection, name: &str) -> Result<Option<Databa
 pub(super) fn create_database(db: &Connection, database: &Database) -> Result<()> {
     let definition = encode(&Database { created: now(), ..database.clone() })?;
     match db.execute("INSERT OR IGNORE INTO databases VALUES (?, ?)", params![database.name, definition])? {
-        0 => Err(Kind::AlreadyExists.error(format!("database `{}` already exists", database.name))),
+        0 => Err(already_exists(format!("database `{}`", database.name))),
         _ => Ok(()),
     }
 }
@@ -37,15 +37,9 @@ pub(super) fn update_database(db: &Connection, old: &Database, new: &Database) -
 }
 
 pub(super) fn drop_database(db: &Connection, name: &str, cascade: bool) -> Result<()> {
-    if name == DEFAULT_DATABASE {
-        return Err(Kind::PermissionDenied.error("the database `default` cannot be dropped"));
-    }
-    for table in names(db, name)? {
-        if !cascade {
-            return Err(Kind::SchemaNotEmpty
-                .error(format!("database `{name}` still has tables, such as `{table}`"))
-                .hint("add CASCADE to drop them too; their files stay"));
-        }
+    let tables = names(db, name)?;
+    check_droppable(name, if cascade { &[] } else { &tables })?;
+    for table in tables {
         drop_table(db, &TableName { database: name.to_owned(), table })?;
     }
     records::clear(db, &Shelf::Database(name.to_owned()))?;
@@ -136,23 +130,10 @@ pub(super) fn drop_table(db: &Connection, name: &TableName) -> Result<()> {
 
 fn check_free(db: &Connection, name: &TableName) -> Result<()> {
     find_database(db, &name.database)?.ok_or_else(|| no_such_database(&name.database))?;
-    match find(db, name)? {
-        Some((_, known)) => {
-            let what = if known.view.is_some() { "view" } else { "table" };
-            Err(Kind::AlreadyExists.error(format!("{what} `{name}` already exists")))
-        }
-        None => Ok(()),
-    }
+    find(db, name)?.map_or(Ok(()), |(_, known)| Err(already_exists(describe_table(&known))))
 }
 
-/// Refuses what could be stored but not read back.
 fn definition(table: &Table) -> Result<String> {
-    match table.columns().find(|column| hive::depth(&column.ty) > hive::MAX_DEPTH) {
-        Some(column) => Err(Error::unsupported(format!(
-            "column `{}`, which nests more than {} levels deep,",
-            column.name,
-            hive::MAX_DEPTH
-        ))),
-        None => encode(table),
-    }
+    check_storable(table)?;
+    encode(table)
 }

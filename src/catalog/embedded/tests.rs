@@ -74,7 +74,7 @@ async fn pages_are_in_order_and_of_one_moment() -> Result<()> {
     catalog.commit(vec![numbered(1000..1100)]).await?;
     seen.extend(pages.try_concat().await?);
     assert!(seen.into_iter().map(|partition| partition.values[0].parse::<i32>().unwrap()).eq(-1000..1000));
-    assert_eq!(catalog.partition_count(&table).await?, 2100);
+    assert_eq!(catalog.partition_count(&table).await?, Some(2100));
     Ok(())
 }
 
