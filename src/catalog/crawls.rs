@@ -8,7 +8,7 @@ use croner::parser::{CronParser, Seconds, Year};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{Catalog, Change, Kept, TableName};
+use super::{Catalog, Change, Kept, Properties, Revision, TableName};
 use crate::error::{Kind, Result};
 
 /// The shortest time between two scheduled runs, in minutes.
@@ -25,6 +25,14 @@ pub(crate) struct Crawler {
     pub tables: Vec<TableName>,
     /// Those that were given, as they were given.
     pub options: BTreeMap<String, serde_json::Value>,
+    /// Whether its schedule is stopped.
+    #[serde(default)]
+    pub is_paused: bool,
+    #[serde(default)]
+    pub tags: Properties,
+    /// The catalog sets it for a new crawler.
+    #[serde(default)]
+    pub revision: Revision,
     #[serde(default)]
     pub kept: Kept,
 }
@@ -32,6 +40,20 @@ pub(crate) struct Crawler {
 impl Crawler {
     pub(crate) fn schedule(&self) -> Option<&str> {
         self.options.get("schedule")?.as_str()
+    }
+
+    /// Notes that the definition changed.
+    pub(crate) fn stamp(&mut self, now: DateTime<Utc>) {
+        self.revision.version = self.revision.version.saturating_add(1);
+        self.revision.updated = now.timestamp_millis();
+    }
+
+    /// An exclusion as it bears on one of the folders. One that is a whole address is for its own folder alone.
+    pub(crate) fn exclusion_in<'a>(folder: &str, glob: &'a str) -> Option<&'a str> {
+        match glob.contains("://") {
+            true => glob.trim_start_matches("file://").strip_prefix(folder)?.strip_prefix('/'),
+            false => Some(glob),
+        }
     }
 
     /// What it crawls, for people to read.

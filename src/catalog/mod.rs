@@ -12,6 +12,7 @@ mod model;
 mod page;
 mod records;
 mod refusals;
+pub(crate) mod shape;
 mod value_set;
 mod view;
 mod writes;
@@ -119,6 +120,17 @@ pub(crate) trait Catalog: Send + Sync + std::fmt::Debug {
 
     /// The keys and texts of [remembered](Change::Remember) notes: those with the given keys, or all.
     async fn crawl_notes(&self, scope: i64, keys: Option<Vec<String>>) -> Result<Vec<(String, String)>>;
+
+    /// Whether `owlet serve` can stand in for Glue over this catalog, which takes the methods below.
+    fn can_be_served(&self) -> bool {
+        false
+    }
+
+    /// Up to `size` of one crawler's crawls, newest first.
+    async fn crawls_of(&self, crawler: &str, size: usize) -> Result<Vec<Crawl>> {
+        let crawls = self.crawls().await?.into_iter();
+        Ok(crawls.filter(|crawl| crawl.crawler.as_deref() == Some(crawler)).take(size).collect())
+    }
 
     /// Up to `size` of a database's tables and views, from after the given name.
     async fn table_page(&self, database: &str, after: &str, size: usize) -> Result<Vec<Arc<Table>>> {

@@ -90,7 +90,7 @@ pub(crate) struct Table {
     pub kept: Kept,
 }
 
-/// What the catalog itself says of a table's definition. Times are in milliseconds since 1970, or 0 if not known.
+/// What the catalog itself says of a definition. Times are in milliseconds since 1970, or 0 if not known.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Revision {
     /// Glue's `VersionId`, which grows with each update.

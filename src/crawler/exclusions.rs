@@ -3,6 +3,7 @@
 use globset::{GlobBuilder, GlobSet};
 use itertools::Itertools;
 
+use crate::catalog::Crawler;
 use crate::error::{Kind, Result};
 use crate::storage::Location;
 
@@ -20,12 +21,13 @@ pub(super) fn all_in(folder: &Location) -> String {
 pub(super) fn below(target: &Location, patterns: &[String]) -> Vec<String> {
     // Glue's `**` crosses slashes anywhere, and globset's only as a whole part.
     let part = |part: &str| if part == "**" { part.to_owned() } else { part.replace("**", "{*,*/**/*}") };
-    let absolute = |pattern: &String| {
+    let absolute = |pattern: &str| {
         let pattern = pattern.trim_matches('/');
         let parts = pattern.strip_suffix("/**").unwrap_or(pattern).split('/').map(part).join("/");
         format!("{}/{parts}", exactly(target.as_str().trim_end_matches('/')))
     };
-    patterns.iter().map(absolute).flat_map(|glob| [format!("{glob}/**"), glob]).collect()
+    let own = patterns.iter().filter_map(|pattern| Crawler::exclusion_in(target.as_str(), pattern));
+    own.map(absolute).flat_map(|glob| [format!("{glob}/**"), glob]).collect()
 }
 
 pub(super) fn compile(globs: &[String]) -> Result<GlobSet> {
@@ -36,10 +38,12 @@ pub(super) fn compile(globs: &[String]) -> Result<GlobSet> {
     })
 }
 
-pub(super) fn check(patterns: &[String]) -> Result<()> {
-    if let Some(absolute) = patterns.iter().find(|pattern| pattern.contains("://")) {
+/// A whole address is of use only in choosing among several folders.
+pub(super) fn check(patterns: &[String], folders: &[String]) -> Result<()> {
+    let chooses = |glob: &str| folders.len() > 1 && folders.iter().any(|it| Crawler::exclusion_in(it, glob).is_some());
+    if let Some(absolute) = patterns.iter().find(|pattern| pattern.contains("://") && !chooses(pattern)) {
         let error = Kind::InvalidArguments.error(format!("the exclusion '{absolute}' is a whole address"));
         return Err(error.hint("exclusions are relative to the folder that is crawled, as in 'old/**' or '**.tmp'"));
     }
-    compile(patterns).map(drop)
+    Ok(())
 }

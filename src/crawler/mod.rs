@@ -27,7 +27,8 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use self::options::Options;
-use crate::catalog::{Change, Crawler, Lease, Schedule};
+pub(crate) use self::run::run_claimed;
+use crate::catalog::{Catalog, Change, Crawler, Lease, Schedule};
 use crate::context::Context;
 use crate::error::{Error, Kind, Result};
 use crate::report::Notice;
@@ -58,8 +59,9 @@ pub(crate) async fn execute(action: &CrawlerAction, context: &Context) -> Result
         }
         CrawlerAction::Alter { name, options } => {
             let old = find(name, context).await?;
-            let (_lease, mut new) = (claim(&old, context).await?, old.clone());
+            let (_lease, mut new) = (claim(&old, &*context.catalog).await?, old.clone());
             configure(&mut new, options)?;
+            new.stamp(context.now);
             context.catalog.commit(vec![Change::DropCrawler(old), Change::CreateCrawler(new.clone())]).await?;
             announce_schedule(&new, context).map(|()| None)
         }
@@ -68,8 +70,8 @@ pub(crate) async fn execute(action: &CrawlerAction, context: &Context) -> Result
                 Err(error) if error.kind() == Kind::NotFound && *if_exists => return Ok(None),
                 found => found?,
             };
-            let (_lease, scope) = (claim(&crawler, context).await?, memory::scope(&crawler));
-            context.catalog.commit(vec![Change::DropCrawler(crawler), Change::Forget { scope }]).await.map(|()| None)
+            let _lease = claim(&crawler, &*context.catalog).await?;
+            context.catalog.commit(removal(crawler)).await.map(|()| None)
         }
         CrawlerAction::ShowAll => Rows::from_arrays(information_schema::crawlers(context).await?).map(Some),
         CrawlerAction::ShowCreate { name } => {
@@ -78,7 +80,7 @@ pub(crate) async fn execute(action: &CrawlerAction, context: &Context) -> Result
         CrawlerAction::ShowCrawls { name } => {
             let mut crawls = context.catalog.settled_crawls().await?;
             if let Some(name) = name {
-                crawls.retain(|crawl| crawl.crawler.as_ref() == Some(&name.value));
+                crawls.retain(|crawl| is_named(crawl.crawler.as_deref(), &name.value));
                 // History outlives its crawler.
                 if crawls.is_empty() {
                     find(name, context).await?;
@@ -89,17 +91,35 @@ pub(crate) async fn execute(action: &CrawlerAction, context: &Context) -> Result
     }
 }
 
+/// The changes that drop a crawler, and what it remembers. Its tables and its history stay.
+pub(crate) fn removal(crawler: Crawler) -> Vec<Change> {
+    let scope = memory::scope(&crawler);
+    vec![Change::DropCrawler(crawler), Change::Forget { scope }]
+}
+
+/// Fails on a definition that could not run.
+pub(crate) fn check(crawler: &Crawler) -> Result<()> {
+    crawler.folders.iter().try_for_each(|text| folder(text).map(drop))?;
+    Options::of(crawler).map(drop)
+}
+
 async fn find(name: &Placed, context: &Context) -> Result<Crawler> {
     let crawlers = context.catalog.crawlers().await?;
-    crawlers.iter().find(|crawler| crawler.name.as_ref() == Some(&name.value)).cloned().ok_or_else(|| {
+    // SQL has its names in lower case, and Glue's API does not.
+    let alike = crawlers.iter().filter(|crawler| is_named(crawler.name.as_deref(), &name.value));
+    alike.max_by_key(|crawler| crawler.name.as_ref() == Some(&name.value)).cloned().ok_or_else(|| {
         let error = name.error(Kind::NotFound, format!("crawler `{}` does not exist", name.value));
         error.suggest(&name.value, crawlers.iter().filter_map(|crawler| crawler.name.as_ref()))
     })
 }
 
+fn is_named(name: Option<&str>, folded: &str) -> bool {
+    name.is_some_and(|name| name.to_lowercase() == folded)
+}
+
 /// Keeps everyone else from running or changing the crawler.
-async fn claim(crawler: &Crawler, context: &Context) -> Result<Lease> {
-    context.catalog.lease(&format!("crawler {}", memory::scope(crawler))).await?.ok_or_else(|| {
+pub(crate) async fn claim(crawler: &Crawler, catalog: &dyn Catalog) -> Result<Lease> {
+    catalog.lease(&format!("crawler {}", memory::scope(crawler))).await?.ok_or_else(|| {
         let what = crawler
             .name
             .as_ref()

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::events::Address;
 use super::exclusions;
-use crate::catalog::{Crawler, Schedule};
+use crate::catalog::{Crawler, Schedule, shape};
 use crate::error::{Error, Kind, Result};
 
 const MAX_PREFIX_LENGTH: usize = 64;
@@ -72,6 +72,8 @@ impl Options {
     pub(super) fn of(crawler: &Crawler) -> Result<Self> {
         let mut options = Self::default();
         crawler.options.iter().try_for_each(|(name, value)| options.set(name, value))?;
+        exclusions::check(&options.exclusions, &crawler.folders)?;
+        shape::check_crawler(crawler)?;
         let fault = if options.recrawl == Recrawl::Events && options.event_queue.is_none() {
             "recrawl = 'events' needs an `event_queue`"
         } else if options.dead_letter_queue.is_some() && options.dead_letter_queue == options.event_queue {
@@ -125,7 +127,7 @@ impl Options {
             "exclusions" => {
                 self.exclusions =
                     serde_json::from_value(value.clone()).map_err(|_| given.must_be("an ARRAY['glob', ...]"))?;
-                exclusions::check(&self.exclusions)?;
+                exclusions::compile(&self.exclusions)?;
             }
             "encoding" => {
                 let known = value.as_str().and_then(|label| Encoding::for_label_no_replacement(label.as_bytes()));

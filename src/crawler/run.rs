@@ -44,8 +44,14 @@ pub(super) async fn crawl(crawler: &Crawler, dry_run: bool, context: &Context) -
         let lines = plan.script.into_iter().flatten().map(|line| [line]).collect_vec();
         return Rows::from_text(["ddl"], &lines).map(Some);
     }
-    let _lease = claim(crawler, context).await?;
+    let _lease = claim(crawler, &*context.catalog).await?;
+    run_claimed(crawler, context, || ()).await.map(|()| None)
+}
+
+/// Runs a crawler that the caller has [claimed](claim). `begun` is called once the history shows the run.
+pub(crate) async fn run_claimed(crawler: &Crawler, context: &Context, begun: impl FnOnce()) -> Result<()> {
     let (mut running, mut inbox) = (Running::begin(crawler, context).await?, None);
+    begun();
     let outcome = async {
         let job = Job::new(crawler, false, context).await?;
         if let Some(queue) = job.options.event_queue.as_ref().filter(|_| job.options.recrawl == Recrawl::Events) {
@@ -61,7 +67,7 @@ pub(super) async fn crawl(crawler: &Crawler, dry_run: bool, context: &Context) -
             if let Some(inbox) = inbox {
                 inbox.settle(&context.report).await;
             }
-            Ok(None)
+            Ok(())
         }
         Err(error) => {
             running.fail(&error).await;

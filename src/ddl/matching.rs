@@ -6,7 +6,9 @@ use futures::{StreamExt, TryStreamExt};
 use itertools::Itertools;
 use regex::Regex;
 
-use crate::catalog::{Column, KeyValue, NULL_PARTITION, Partition, PartitionFilter, Partitions, Table, ValueSet};
+use crate::catalog::{
+    Column, KeyValue, NULL_PARTITION, PageRequest, Partition, PartitionFilter, Partitions, Table, ValueSet,
+};
 use crate::context::Context;
 use crate::error::{Error, Kind, Result};
 use crate::sql::ddl::{Comparison, Condition, Operator, PartitionSpec, Placed};
@@ -68,17 +70,20 @@ pub(super) fn values(table: &Table, spec: &PartitionSpec) -> Result<Vec<String>>
 /// The partitions for which a condition is true, in key order.
 pub(super) fn select(table: &Table, condition: &Condition, context: &Context) -> Result<Partitions> {
     let (test, keys) = (Test::of(table, condition, false)?, table.partition_keys.clone());
-    let filter = PartitionFilter {
-        sets: (0..keys.len()).map(|place| test.bounds(place)).collect(),
-        indexed: true,
-        descending: false,
-    };
+    let filter = test.filter(table);
     // Another index would give them in its own order.
     let in_order = context.catalog.index_for(table, &filter).is_none_or(|index| index == table.primary_index());
     let pages = context.catalog.partitions(table, &PartitionFilter { indexed: in_order, ..filter });
     let passing =
         move |page: Vec<Partition>| page.into_iter().filter(|found| test.holds(&keys, &found.values)).collect();
     Ok(pages.map_ok(passing).boxed())
+}
+
+/// Narrows a request to the partitions for which a condition is true.
+pub(crate) fn narrow(table: &Table, condition: &Condition, request: PageRequest) -> Result<PageRequest> {
+    let (test, keys, other) = (Test::of(table, condition, false)?, table.partition_keys.clone(), request.test);
+    let filter = test.filter(table);
+    Ok(PageRequest { filter, test: Box::new(move |values| other(values) && test.holds(&keys, values)), ..request })
 }
 
 /// A condition with its names and literals resolved, and each NOT pushed down to a key.
@@ -133,6 +138,11 @@ impl Test {
         Ok(Self::In(place, if negated { set.complement() } else { set }))
     }
 
+    fn filter(&self, table: &Table) -> PartitionFilter {
+        let sets = (0..table.partition_keys.len()).map(|place| self.bounds(place)).collect();
+        PartitionFilter { sets, indexed: true, descending: false }
+    }
+
     /// Every value that one key can have where the test holds.
     fn bounds(&self, key: usize) -> ValueSet {
         let each = |tests: &[Self]| tests.iter().map(|test| test.bounds(key)).collect_vec().into_iter();
@@ -144,14 +154,15 @@ impl Test {
         }
     }
 
-    fn holds(&self, keys: &[Column], values: &[String]) -> bool {
+    fn holds(&self, keys: &[Column], values: &[impl AsRef<str>]) -> bool {
+        let raw = |place: &usize| values[*place].as_ref();
         match self {
             Self::In(place, set) => {
-                KeyValue::read(&values[*place], &keys[*place]).is_ok_and(|value| set.contains(value.as_ref()))
+                KeyValue::read(raw(place), &keys[*place]).is_ok_and(|value| set.contains(value.as_ref()))
             }
-            Self::Spelled(place, raw) => values[*place] == *raw,
+            Self::Spelled(place, spelling) => raw(place) == spelling,
             Self::Like { place, pattern, wanted } => {
-                values[*place] != NULL_PARTITION && pattern.is_match(&values[*place]) == *wanted
+                raw(place) != NULL_PARTITION && pattern.is_match(raw(place)) == *wanted
             }
             Self::All(tests) => tests.iter().all(|test| test.holds(keys, values)),
             Self::Any(tests) => tests.iter().any(|test| test.holds(keys, values)),

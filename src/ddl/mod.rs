@@ -5,7 +5,7 @@
 mod alter;
 mod create;
 mod describe;
-mod matching;
+pub(crate) mod matching;
 mod partitions;
 mod repair;
 mod show;

@@ -66,6 +66,7 @@ enum Subject {
 
 /// The rows of a table.
 pub(crate) async fn table(table: Arc<Table>, context: &Context) -> Result<Source> {
+    crate::catalog::shape::check_readable(&table)?;
     SerDe::of(&table.descriptor, &format::properties(&table, &table.descriptor))?;
     let mut columns: Vec<_> = table.descriptor.columns.iter().chain(&table.partition_keys).map(shown).collect();
     columns.extend(Hidden::of(&table).map(|hidden| SourceColumn {

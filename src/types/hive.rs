@@ -74,6 +74,52 @@ pub(crate) fn primitive(name: &str, arguments: &[u32]) -> Result<Type> {
     }
 }
 
+/// A type as a metastore holds it. Unlike in DDL, the name of a field may be nearly any text without being quoted.
+pub(crate) fn parse(text: &str) -> Option<Type> {
+    let (ty, rest) = leading_type(&text.to_lowercase(), 0).map(|(ty, rest)| (ty, rest.len()))?;
+    (rest == 0).then_some(ty)
+}
+
+/// The type that the text begins with, and what follows it.
+fn leading_type(text: &str, depth: usize) -> Option<(Type, &str)> {
+    let (word, rest) = text.split_at(text.find(['<', '>', '(', ',']).unwrap_or(text.len()));
+    let (ty, rest) = if let Some(mut rest) = rest.strip_prefix('<').filter(|_| depth < MAX_DEPTH) {
+        let mut parts = Vec::new();
+        let rest = loop {
+            let (name, after) = if word.trim() == "struct" { leading_label(rest)? } else { (None, rest) };
+            let (ty, after) = leading_type(after, depth + 1)?;
+            parts.push(RowField { name, ty });
+            match after.strip_prefix(',') {
+                Some(after) => rest = after,
+                None => break after.strip_prefix('>')?,
+            }
+        };
+        match (word.trim(), &parts[..]) {
+            ("array", [element]) => (Type::array(element.ty.clone()), rest),
+            ("map", [key, value]) if !key.ty.is_nested() => (Type::map(key.ty.clone(), value.ty.clone()), rest),
+            ("struct", _) => (Type::Row(parts), rest),
+            _ => return None,
+        }
+    } else if let Some(rest) = rest.strip_prefix('(') {
+        let (sizes, rest) = rest.split_once(')')?;
+        let sizes: Vec<u32> = sizes.split(',').map(|size| size.trim().parse().ok()).collect::<Option<_>>()?;
+        (primitive(word.trim(), &sizes).ok()?, rest)
+    } else {
+        // Glue lists `long` among the types of partition keys.
+        (primitive(if word.trim() == "long" { "bigint" } else { word.trim() }, &[]).ok()?, rest)
+    };
+    Some((ty, rest.trim_start()))
+}
+
+/// A field's name, and what follows its colon.
+fn leading_label(text: &str) -> Option<(Option<String>, &str)> {
+    let (name, rest) = match text.trim_start().strip_prefix('`') {
+        Some(quoted) => quoted.split_once("`:").map(|(name, rest)| (name.replace("``", "`"), rest))?,
+        None => text.split_once(':').map(|(name, rest)| (name.trim().to_owned(), rest))?,
+    };
+    Some((Some(name), rest))
+}
+
 /// The DDL name. A type that only queries have keeps their name for it.
 pub(crate) fn name(ty: &Type) -> String {
     match ty {

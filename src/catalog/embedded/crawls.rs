@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use rusqlite::{Connection, OptionalExtension};
 
-use super::{conflict, decode, encode, tables};
-use crate::catalog::{Crawl, CrawlChanges, Crawler, Table, TableName, no_such_table};
+use super::{conflict, decode, encode, now, tables};
+use crate::catalog::{Crawl, CrawlChanges, Crawler, Revision, Table, TableName, no_such_table};
 use crate::error::{Kind, Result};
 
 /// Twelve months, in milliseconds.
@@ -13,7 +13,11 @@ const HISTORY: i64 = 366 * 24 * 60 * 60 * 1000;
 
 pub(super) fn create(db: &Connection, crawler: &Crawler) -> Result<()> {
     let name = crawler.name.as_deref().unwrap_or_default();
-    match db.execute("INSERT OR IGNORE INTO crawlers VALUES (?, ?)", (name, encode(crawler)?))? {
+    let (created, mut crawler) = (now(), crawler.clone());
+    if crawler.revision.version == 0 {
+        crawler.revision = Revision { version: 1, created, updated: created };
+    }
+    match db.execute("INSERT OR IGNORE INTO crawlers VALUES (?, ?)", (name, encode(&crawler)?))? {
         0 => Err(Kind::AlreadyExists.error(format!("crawler `{name}` already exists"))),
         _ => Ok(()),
     }

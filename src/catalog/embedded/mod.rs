@@ -206,6 +206,16 @@ impl Catalog for Embedded {
         self.db.run(move |db| crawls::notes(db, scope, keys)).await
     }
 
+    fn can_be_served(&self) -> bool {
+        true
+    }
+
+    async fn crawls_of(&self, crawler: &str, size: usize) -> Result<Vec<Crawl>> {
+        let select = "SELECT definition FROM crawls WHERE definition ->> 'crawler' = ? ORDER BY rowid DESC LIMIT ?";
+        let crawler = crawler.to_owned();
+        self.db.run(move |db| definitions(db, select, &[&crawler, &signed(size)])).await
+    }
+
     async fn table_page(&self, database: &str, after: &str, size: usize) -> Result<Vec<Arc<Table>>> {
         let select = "SELECT definition FROM tables WHERE database = ? AND name > ? ORDER BY name LIMIT ?";
         let (database, after) = (database.to_owned(), after.to_owned());

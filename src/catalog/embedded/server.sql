@@ -3,6 +3,14 @@ ALTER TABLE partitions ADD COLUMN created INTEGER;
 
 ALTER TABLE partitions ADD COLUMN kept TEXT;
 
+CREATE INDEX crawls_by_crawler ON crawls (definition ->> 'crawler');
+
+UPDATE databases SET definition = json_set(definition, '$.created', unixepoch() * 1000);
+
+UPDATE crawlers SET definition = json_set(
+    definition, '$.revision', json_object('version', 1, 'created', 0, 'updated', unixepoch() * 1000)
+);
+
 -- The definitions that a table had before its present one.
 CREATE TABLE table_versions (
     table_id INTEGER NOT NULL,

@@ -51,12 +51,17 @@ impl Parser<'_> {
         if self.eat("NOT") {
             return Ok(Condition::Not(Box::new(self.term(depth + 1)?)));
         }
-        if self.eat("(") {
+        // Hive's client writes `(key) IN (...)`.
+        let is_wrapped = self.sees("(") && self.peek(2).is_some_and(|token| token.is(")"));
+        if self.eat("(") && !is_wrapped {
             let inner = self.condition(depth + 1)?;
             self.expect(")")?;
             return Ok(inner);
         }
         let key = self.name()?;
+        if is_wrapped {
+            self.expect(")")?;
+        }
         if self.sees("(") {
             let error = Error::unsupported("a function in SHOW PARTITIONS").at(key.at);
             return Err(error.hint(r#"a query on "table$partitions" takes any expression"#));

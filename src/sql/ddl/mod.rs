@@ -13,7 +13,8 @@ mod show;
 pub(crate) use ast::*;
 
 use self::parser::Parser;
-use crate::error::Result;
+use super::lexer::Side;
+use crate::error::{Kind, Result};
 
 /// Named only so that a misspelling of one is recognised.
 const QUERY_WORDS: &[&str] = &["SELECT", "WITH", "VALUES", "INSERT", "UNLOAD", "EXPLAIN", "PREPARE", "EXECUTE"];
@@ -29,6 +30,16 @@ pub(super) fn parse(text: &str) -> Result<super::Statement> {
     let action = parser.action()?;
     parser.end()?;
     Ok(super::Statement::Ddl(Statement { action: Box::new(action), beyond_athena: parser.beyond_athena }))
+}
+
+/// The `Expression` of Glue's `GetPartitions`.
+pub(crate) fn expression(text: &str) -> Result<Condition> {
+    let mut parser = Parser::on_side(text, Side::Trino);
+    if let Some(open) = parser.tokens.last().filter(|token| !token.closed) {
+        return Err(Kind::SyntaxError.error("a quote is never closed").at(open.position));
+    }
+    let condition = parser.condition(0)?;
+    parser.end().map(|()| condition)
 }
 
 impl Parser<'_> {

@@ -15,6 +15,7 @@ const MAX_NAME_LENGTH: usize = 255;
 pub(super) struct Parser<'a> {
     pub tokens: Vec<Token<'a>>,
     at: usize,
+    side: Side,
     /// What would have been accepted at the current token.
     expected: Vec<&'static str>,
     pub beyond_athena: Option<Placed<&'static str>>,
@@ -24,8 +25,13 @@ pub(super) struct Parser<'a> {
 
 impl<'a> Parser<'a> {
     pub(super) fn new(text: &'a str) -> Self {
-        let tokens = Lexer::new(text, Side::Hive).code().collect();
-        Self { tokens, at: 0, expected: Vec::new(), beyond_athena: None, double_quotes_name: false }
+        Self::on_side(text, Side::Hive)
+    }
+
+    /// On Trino's side, a quote inside a string is doubled and a backslash is an ordinary character.
+    pub(super) fn on_side(text: &'a str, side: Side) -> Self {
+        let tokens = Lexer::new(text, side).code().collect();
+        Self { tokens, at: 0, side, expected: Vec::new(), beyond_athena: None, double_quotes_name: false }
     }
 
     pub(super) fn peek(&self, ahead: usize) -> Option<Token<'a>> {
@@ -228,6 +234,14 @@ impl<'a> Parser<'a> {
 
     /// Literals that follow one another are joined.
     pub(super) fn string(&mut self) -> Result<Placed> {
+        if self.side == Side::Trino {
+            // Spark puts its strings in double quotes.
+            let quoted = self.peek(0).and_then(|token| Some((token, token.text.matches(['\'', '"']).next()?)));
+            if let Some((token, quote)) = quoted.filter(|(token, quote)| token.text.starts_with(quote)) {
+                self.skip(1);
+                return Ok(Placed { value: inner(token).replace(&quote.repeat(2), quote), at: token.position });
+            }
+        }
         let first = self.take(TokenKind::Text, "a quoted string").ok_or_else(|| self.unexpected())?;
         let mut value = literal::unescape(inner(first));
         while let Some(next) = self.peek(0).filter(|_| self.sees_string()) {
