@@ -92,6 +92,8 @@ pub struct Report {
     pub files_written: Counter,
     /// Bytes in those files.
     pub bytes_written: Counter,
+    /// The addresses of those files, once their write has committed.
+    written: Mutex<Vec<String>>,
     /// By message. A refuted one stays as `None`.
     notices: Mutex<IndexMap<String, Option<Notice>>>,
 }
@@ -116,6 +118,15 @@ impl Report {
     /// Drops the notice with this message, whether it has come or is still to come.
     pub(crate) fn refute(&self, message: &str) {
         self.notices.lock().unwrap_or_else(PoisonError::into_inner).insert(message.to_owned(), None);
+    }
+
+    pub(crate) fn wrote(&self, files: impl Iterator<Item = String>) {
+        self.written.lock().unwrap_or_else(PoisonError::into_inner).extend(files);
+    }
+
+    /// The addresses of the files that the statement added.
+    pub fn written_files(&self) -> Vec<String> {
+        self.written.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     /// The notices so far.

@@ -14,6 +14,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use self::show::name_pattern;
 use crate::catalog::{self, Change, Column, Database, Descriptor, INFORMATION_SCHEMA, Table};
 use crate::context::Context;
 use crate::crawler;

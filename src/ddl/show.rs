@@ -80,13 +80,17 @@ async fn partitioned(name: &TableRef, context: &Context) -> Result<Arc<Table>> {
 }
 
 /// A pattern is a regular expression in which `*` also stands for any run of characters, unless it follows a class.
+pub(crate) fn name_pattern(pattern: &str) -> Result<Regex, regex::Error> {
+    let stars = Regex::new(r"([.\])]|\\.)?\*")?;
+    let repeated = |star: &Captures<'_>| format!("{}*", star.get(1).map_or(".", |class| class.as_str()));
+    let whole = format!("^(?:{})$", stars.replace_all(pattern.trim(), repeated));
+    RegexBuilder::new(&whole).case_insensitive(true).build()
+}
+
 fn matching_names(mut names: Vec<String>, pattern: Option<&Placed>, context: &Context) -> Result<Vec<String>> {
     let Some(pattern) = pattern else { return Ok(names) };
     let invalid = |_| pattern.error(Kind::InvalidArguments, "the pattern is not a valid regular expression");
-    let stars = Regex::new(r"([.\])]|\\.)?\*").map_err(invalid)?;
-    let repeated = |star: &Captures<'_>| format!("{}*", star.get(1).map_or(".", |class| class.as_str()));
-    let whole = format!("^(?:{})$", stars.replace_all(pattern.value.trim(), repeated));
-    let regex = RegexBuilder::new(&whole).case_insensitive(true).build().map_err(invalid)?;
+    let regex = name_pattern(&pattern.value).map_err(invalid)?;
     names.retain(|name| regex.is_match(name));
     if names.is_empty() && pattern.value.contains('%') {
         context.report.notice(Notice::new("`%` is an ordinary character here").hint("`*` stands for any characters"));

@@ -5,6 +5,7 @@
 //! reach is the business of `storage`, which checks at each access.
 
 mod api;
+mod athena;
 mod glue;
 mod guard;
 mod sts;
@@ -28,6 +29,7 @@ use tokio::sync::watch;
 use uuid::Uuid;
 
 use self::api::ApiError;
+use self::athena::Athena;
 pub(crate) use self::guard::Key;
 use crate::error::{Error, Kind, Result};
 use crate::session::{STACK_BYTES, Session, panic_error};
@@ -44,6 +46,7 @@ struct Server {
     /// Becomes true on SIGTERM or SIGINT.
     stopping: watch::Receiver<bool>,
     key: Option<Key>,
+    athena: Arc<Athena>,
 }
 
 /// Serves until SIGTERM or SIGINT. `ready` is told the address once calls are taken.
@@ -60,7 +63,8 @@ pub(crate) fn serve(session: Session, address: SocketAddr, key: Option<Key>, rea
         let bound = listener.local_addr().map_err(failed)?;
 
         let (stop, mut stopping) = watch::channel(false);
-        let server = Arc::new(Server { session: session.clone(), stopping: stopping.clone(), key });
+        let athena = Athena::new(session.clone(), stopping.clone());
+        let server = Arc::new(Server { athena, session: session.clone(), stopping: stopping.clone(), key });
         let calls = Router::new().fallback(answer).with_state(server);
         let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));
         let stopped = async move { _ = stopping.changed().await };
@@ -112,9 +116,13 @@ async fn dispatch(server: &Arc<Server>, head: &Parts, body: &[u8], id: &str) -> 
     let target = api::header(head, "x-amz-target").filter(|_| head.method == Method::POST);
     let json = match target.map(|target| target.split_once('.').unwrap_or((target, ""))) {
         Some(("AWSGlue", operation)) => glue::call(server, operation, body).await,
+        Some(("AmazonAthena", operation)) => server.athena.call(operation, api::parse(body, athena::INVALID)?).await,
         Some((service, operation)) => Err(ApiError::unknown_operation(service, operation)),
         None if sts::is_call(head) => return sts::call(body, id),
-        None => Err(ApiError::unknown_operation("Athena", head.uri.path())),
+        None => {
+            let (operation, input) = athena::routes::translate(head, body)?;
+            server.athena.call(operation, input).await
+        }
     };
     Ok(api::json_response(head, json?))
 }

@@ -198,7 +198,7 @@ impl Shared {
     }
 
     async fn run(self: Arc<Self>, text: String, report: Arc<Report>) -> Result<Option<Rows>> {
-        let statement = sql::parse(only_statement(&text)?)?;
+        let statement = parse(&text)?;
         let context = self.context(report).await?;
         if context.strict {
             sql::check_athena_size(&text)?;
@@ -214,19 +214,26 @@ impl Shared {
                 let resolved = self.prepared.lock().unwrap_or_else(PoisonError::into_inner).resolve(*statement)?;
                 match resolved {
                     None => Ok(None),
-                    Some(statement) if statement.is_write() => crate::write::execute(statement, &context).await,
-                    Some(statement) => query::execute(statement, &context).await,
+                    Some(statement) => run_query(statement, &context).await,
                 }
             }
         }
     }
 }
 
-/// The text up to the end of its one statement, so that places in errors count from the start of the text.
-fn only_statement(text: &str) -> Result<&str> {
+/// Runs a statement of the Trino side, once any EXECUTE has been replaced by what it names.
+pub(crate) async fn run_query(statement: sql::query::Statement, context: &Context) -> Result<Option<Rows>> {
+    match statement.is_write() {
+        true => crate::write::execute(statement, context).await,
+        false => query::execute(statement, context).await,
+    }
+}
+
+/// Parses the one statement of a text. Places in errors count from the start of the text.
+pub(crate) fn parse(text: &str) -> Result<Statement> {
     match &sql::split(text)[..] {
         [] => Err(Kind::SyntaxError.error("there is no statement to run")),
-        [only] => Ok(&text[..only.offset + only.text.len()]),
+        [only] => sql::parse(&text[..only.offset + only.text.len()]),
         [_, second, ..] => Err(Kind::SyntaxError.error("only one statement can be run at a time").at(second.start)),
     }
 }

@@ -61,7 +61,7 @@ async fn write(plan: Plan, table: Arc<Table>, purpose: Purpose, context: &Contex
         if purpose != Purpose::Unload && !partitions.is_empty() {
             changes.push(Change::AddPartitions { table, partitions, existing: Existing::MustAgree });
         }
-        journal.commit(changes).await
+        journal.commit(changes).await.map(|()| context.report.wrote(files.iter().map(ToString::to_string)))
     };
     let outcome = attempt.await;
     if outcome.is_err() {
