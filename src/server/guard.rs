@@ -80,10 +80,11 @@ impl Key {
             SliceSignedHeaderRequirements::new(&[], &[Cow::Borrowed("x-amz-target")], &[]);
         let (region, service) = self.scope(request)?;
         let secret = self.secret;
-        let mut keys = service_for_signing_key_fn(move |wanted: GetSigningKeyRequest| async move {
+        let derive = move |wanted: GetSigningKeyRequest| async move {
             let key = secret.to_ksigning(wanted.request_date(), wanted.region(), wanted.service());
             Ok::<_, BoxError>(GetSigningKeyResponse::builder().signing_key(key).build()?)
-        });
+        };
+        let mut keys = service_for_signing_key_fn(derive);
         // Clients sign a path that is encoded twice, and the verifier takes it as it comes.
         let path = request.uri.path().replace('%', "%25");
         let invalid = |cause: BoxError| forbidden("InvalidSignatureException", cause.to_string());
