@@ -6,6 +6,7 @@
 mod change;
 mod crawls;
 mod embedded;
+mod glue;
 mod kept;
 mod key;
 mod model;
@@ -27,6 +28,7 @@ use futures::stream::BoxStream;
 pub(crate) use change::{Change, Existing};
 pub(crate) use crawls::{Crawl, CrawlChanges, CrawlState, Crawler, Schedule};
 pub(crate) use embedded::Embedded;
+pub(crate) use glue::Glue;
 pub(crate) use kept::{Json, Kept};
 pub(crate) use key::{KeyValue, NULL_PARTITION, key_array};
 pub(crate) use model::*;

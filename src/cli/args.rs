@@ -7,7 +7,7 @@ use bytesize::ByteSize;
 use clap::{Parser, Subcommand, ValueHint};
 
 use super::output::Format;
-use crate::error::{Error, Kind, Result};
+use crate::error::{Kind, Result};
 use crate::session::Options;
 use crate::storage::Mount;
 
@@ -79,9 +79,9 @@ pub(super) struct TestArgs {
 /// Options that go before or after a subcommand.
 #[derive(clap::Args)]
 pub(super) struct Shared {
-    /// The catalog file, or :memory: [default: a file in your data folder]
+    /// The catalog: a file, :memory:, or glue for AWS Glue [default: a file in your data folder]
     #[arg(long, global = true, env = "OWLET_CATALOG", value_name = "FILE")]
-    catalog: Option<PathBuf>,
+    pub catalog: Option<PathBuf>,
 
     /// The database that unqualified names are in
     #[arg(long, global = true, value_name = "NAME", default_value = "default")]
@@ -91,7 +91,7 @@ pub(super) struct Shared {
     #[arg(long = "mount", global = true, value_name = "s3://BUCKET[/PREFIX]=DIR", value_parser = mount)]
     pub mounts: Vec<(String, PathBuf)>,
 
-    /// Reach unmounted S3 locations even with --mount, or in a test
+    /// Reach unmounted S3 locations, SQS and Glue even with --mount, or in a test
     #[arg(long, global = true)]
     pub allow_remote: bool,
 
@@ -129,10 +129,11 @@ pub(super) struct Shared {
 }
 
 impl Shared {
-    /// The options of a session whose catalog is in memory.
+    /// The options of a session that keeps no file.
     pub fn options(&self) -> Options {
         Options {
             catalog: None,
+            glue: self.is_glue(),
             database: self.database.clone(),
             mounts: self.mounts.clone(),
             allow_remote: self.allow_remote || self.mounts.is_empty(),
@@ -144,14 +145,15 @@ impl Shared {
         }
     }
 
-    /// The catalog's file, or `None` for `:memory:`.
+    pub fn is_glue(&self) -> bool {
+        self.catalog.as_ref().is_some_and(|name| name.as_os_str().eq_ignore_ascii_case("glue"))
+    }
+
+    /// The catalog's file, the folder of the records beside Glue, or `None` for `:memory:`.
     pub fn catalog_file(&self) -> Result<Option<PathBuf>> {
         match &self.catalog {
             Some(name) if name.as_os_str() == ":memory:" => Ok(None),
-            Some(name) if name.as_os_str().eq_ignore_ascii_case("glue") => {
-                Err(Error::unsupported("using the AWS Glue Data Catalog as the catalog")
-                    .hint("give --catalog a file or :memory:, and declare the tables there with their Athena DDL"))
-            }
+            _ if self.is_glue() => Ok(data_file("glue")),
             Some(file) => Ok(Some(file.clone())),
             None => data_file("catalog.db").map(Some).ok_or_else(|| {
                 Kind::HiveMetastoreError

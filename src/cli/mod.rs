@@ -20,7 +20,8 @@ use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::parser::ValueSource;
+use clap::{CommandFactory, FromArgMatches};
 
 use self::args::{Action, Args};
 use self::script::Script;
@@ -29,7 +30,13 @@ use crate::error::{Error, Kind, Result};
 
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
-    let args = Args::parse();
+    let matches = Args::command().get_matches();
+    let mut args = Args::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    // Tests drop tables, so a setting that is meant for the prompt must not lead them to a real catalog.
+    if matches!(args.action, Some(Action::Test(_))) && matches.value_source("catalog") != Some(ValueSource::CommandLine)
+    {
+        args.shared.catalog = None;
+    }
     // A panic reaches the user as an error. Its place in our source is for those who ask for a backtrace.
     if std::env::var_os("RUST_BACKTRACE").is_none() {
         std::panic::set_hook(Box::new(|_| {}));

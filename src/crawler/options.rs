@@ -26,6 +26,7 @@ const NAMES: &[&str] = &[
     "exclusions",
     "encoding",
     "schedule",
+    "role",
 ];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -121,6 +122,8 @@ impl Options {
                 let wrong = || given.must_be(&format!("a string of at most {MAX_PREFIX_LENGTH} characters"));
                 self.table_prefix = prefix.ok_or_else(wrong)?.to_lowercase();
             }
+            // Only Glue has a use for it.
+            "role" => _ = value.as_str().ok_or_else(|| given.must_be("the name or ARN of an IAM role"))?,
             "table_level" => self.table_level = Some(given.number(u32::MAX as usize)?),
             "max_tables" => self.max_tables = Some(given.number(u32::MAX as usize)?),
             "sample_size" => self.sample_size = Some(given.number(MAX_SAMPLE_SIZE)?),

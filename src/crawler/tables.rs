@@ -17,6 +17,7 @@ use crate::format::recognise::{Description, Shape};
 use crate::report::{Notice, counted};
 use crate::scan::EXCLUSIONS;
 use crate::sql::ddl::print;
+use crate::storage::Location;
 use crate::types::{Type, hive};
 
 const INDEX_NAME: &str = "crawler_partition_index";
@@ -48,7 +49,8 @@ pub(super) async fn reconcile(
             datasets.iter().filter_map(|dataset| dataset.known).any(|(ours, _)| ours.name == table.name)
         };
         for table in job.context.catalog.tables(&job.crawler.database).await? {
-            taken.insert(table.name.table.clone(), (!is_ours(&table)).then(|| table.location.clone()));
+            let folder = Location::parse(&table.location).ok().filter(|_| !is_ours(&table));
+            taken.insert(table.name.table.clone(), folder.map(|folder| folder.to_string()));
         }
     }
     for dataset in datasets {

@@ -9,10 +9,14 @@ use super::{folder, matching, partitions};
 use crate::catalog::{Change, Column, Descriptor, PartitionIndex, Properties, Table};
 use crate::context::Context;
 use crate::error::{Error, Kind, Result};
+use crate::format::SerDe;
 use crate::report::Notice;
 use crate::sql::ddl::{Alteration, ColumnPlace, Placed, StorageEdit};
 
 pub(super) async fn run(old: Arc<Table>, alteration: &Alteration, context: &Context) -> Result<()> {
+    if !matches!(alteration, Alteration::SetProperties(_) | Alteration::UnsetProperties { .. }) {
+        SerDe::refuse_foreign(&old.descriptor, &old.properties)?;
+    }
     let mut new = Table::clone(&old);
     new.stamp(context.now);
     match alteration {

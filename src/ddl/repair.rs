@@ -9,6 +9,7 @@ use super::{matching, partitions};
 use crate::catalog::{Change, Existing, Partition, PartitionFilter, Table};
 use crate::context::Context;
 use crate::error::{Kind, Result};
+use crate::format::SerDe;
 use crate::partition::{self, Discovery};
 use crate::report::{Notice, counted};
 use crate::storage::{CONCURRENT_REQUESTS, Location, is_hidden};
@@ -17,6 +18,7 @@ use crate::storage::{CONCURRENT_REQUESTS, Location, is_hidden};
 const MOST_REASONS: usize = 10;
 
 pub(super) async fn run(table: Arc<Table>, add: bool, drop: bool, context: &Context) -> Result<()> {
+    SerDe::refuse_foreign(&table.descriptor, &table.properties)?;
     matching::require_partitioned(&table)?;
     let root = Location::parse(&table.location)?;
     let Discovery { found, passed_over } = partition::discover(&table, &context.storage).await?;

@@ -50,10 +50,7 @@ const FOREIGN: &[(&str, &str)] = &[
 
 impl SerDe {
     pub(crate) fn of(descriptor: &Descriptor, properties: &Properties) -> Result<Self> {
-        if let Some(format) = foreign_format(descriptor, properties) {
-            return Err(Error::unsupported(format_args!("the {format} format"))
-                .hint("owlet reads text, CSV, JSON, Parquet, ORC and Avro files in Hive's layout"));
-        }
+        Self::refuse_foreign(descriptor, properties)?;
         if descriptor.serde.is_empty() {
             return Err(Kind::HiveInvalidMetadata.error("the table or partition names no SerDe"));
         }
@@ -65,6 +62,14 @@ impl SerDe {
             None => Err(Error::unsupported(format_args!("the SerDe `{}`", descriptor.serde))
                 .suggest(&descriptor.serde, SERDES.iter().map(|(class, _)| class))),
         }
+    }
+
+    /// Fails on a table whose schema and files are listed somewhere other than the catalog, as Iceberg's are.
+    pub(crate) fn refuse_foreign(descriptor: &Descriptor, properties: &Properties) -> Result<()> {
+        foreign_format(descriptor, properties).map_or(Ok(()), |format| {
+            Err(Error::unsupported(format_args!("the {format} format"))
+                .hint("owlet reads text, CSV, JSON, Parquet, ORC and Avro files in Hive's layout"))
+        })
     }
 }
 

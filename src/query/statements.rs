@@ -55,7 +55,14 @@ async fn create_view(view: CreateView, context: &Context) -> Result<()> {
     new.view = Some(View { query: view.text, database: context.database.clone() });
     new.stamp(context.now);
     let change = match context.catalog.table(&new.name).await? {
-        Some(old) if view.replace && old.view.is_some() => Change::UpdateTable { old, new: Arc::new(new) },
+        Some(old) if view.replace && old.view.is_some() => {
+            // What other tools have attached to the view stays.
+            let theirs = old.properties.clone().into_iter().filter(|(key, _)| key != "comment");
+            new.properties = theirs.chain(new.properties).collect();
+            new.kept = old.kept.clone();
+            Arc::make_mut(&mut new.descriptor).kept = old.descriptor.kept.clone();
+            Change::UpdateTable { old, new: Arc::new(new) }
+        }
         _ => Change::CreateTable(Arc::new(new)),
     };
     context.catalog.commit(vec![change]).await.map_err(|error| error.at(position))

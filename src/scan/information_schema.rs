@@ -37,7 +37,7 @@ pub(crate) async fn information_schema(name: &str, context: &Context) -> Result<
         "tables" => tables(&all_tables(context).await?),
         "columns" => columns(&all_tables(context).await?),
         "views" => views(&all_tables(context).await?),
-        "partition_indexes" => partition_indexes(&all_tables(context).await?),
+        "partition_indexes" => partition_indexes(&partitioned_tables(context).await?),
         "crawlers" => crawlers(context).await?,
         "crawls" => crawls(&context.catalog.settled_crawls().await?),
         "crawl_changes" => crawl_changes(context).await?,
@@ -57,6 +57,17 @@ async fn all_tables(context: &Context) -> Result<Vec<Arc<Table>>> {
     let mut tables = Vec::new();
     for database in context.catalog.databases().await? {
         tables.extend(context.catalog.tables(&database.name).await?);
+    }
+    Ok(tables)
+}
+
+/// Each is read again, since Glue's lists leave out indexes.
+async fn partitioned_tables(context: &Context) -> Result<Vec<Arc<Table>>> {
+    let mut tables = Vec::new();
+    for listed in all_tables(context).await? {
+        if !listed.partition_keys.is_empty() {
+            tables.extend(context.catalog.table(&listed.name).await?);
+        }
     }
     Ok(tables)
 }

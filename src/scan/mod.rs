@@ -79,6 +79,7 @@ pub(crate) async fn table(table: Arc<Table>, context: &Context) -> Result<Source
 
 /// `"t$partitions"`: one row a partition, whether or not it has files.
 pub(crate) async fn partitions_table(table: Arc<Table>, context: &Context) -> Result<Source> {
+    SerDe::refuse_foreign(&table.descriptor, &table.properties)?;
     if table.partition_keys.is_empty() {
         let name = &table.name;
         return Err(

@@ -21,7 +21,7 @@ use tempfile::TempDir;
 pub use self::options::Options;
 use self::workers::Workers;
 pub(crate) use self::workers::{STACK_BYTES, panic_error};
-use crate::catalog::{Catalog, Embedded, WriteSnapshot};
+use crate::catalog::{Catalog, Embedded, Glue, WriteSnapshot};
 use crate::context::Context;
 use crate::error::{Kind, Result};
 use crate::query::{self, Prepared};
@@ -66,24 +66,32 @@ impl Session {
     pub fn open(options: Options) -> Result<Self> {
         let threads = options.thread_count()?;
         let mounts = options.mounts.iter().map(|(prefix, folder)| Mount::new(prefix, folder)).collect::<Result<_>>()?;
-        let (catalog, scratch, warehouse) = match &options.catalog {
-            Some(file) => (Embedded::open(file)?, None, Some(file.with_extension("tables"))),
+        let storage = Storage::new(Access {
+            allow_remote: options.allow_remote,
+            unsigned: options.unsigned,
+            writable: options.writable.clone(),
+        });
+        let catalog: Arc<dyn Catalog> = match &options.catalog {
+            folder if options.glue => Arc::new(Glue::new(storage.clone(), folder.clone())),
+            Some(file) => Arc::new(Embedded::open(file)?),
+            None => Arc::new(Embedded::in_memory()?),
+        };
+        let (scratch, warehouse) = match &options.catalog {
+            // Nobody else who uses Glue could read a table on this machine.
+            _ if options.glue && options.writable.is_none() => (None, None),
+            Some(file) => (None, Some(file.with_extension("tables"))),
             None => {
                 let parent = options.writable.clone().unwrap_or_else(std::env::temp_dir);
                 // Without a folder for temporary files, only a new table that names no location fails.
                 let scratch = private_folder(&parent).ok();
                 let warehouse = scratch.as_ref().map(|scratch| scratch.path().to_owned());
-                (Embedded::in_memory()?, scratch, warehouse)
+                (scratch, warehouse)
             }
         };
         let shared = Shared {
-            catalog: Arc::new(catalog),
+            catalog,
             memory: options.memory()?,
-            storage: Storage::new(Access {
-                allow_remote: options.allow_remote,
-                unsigned: options.unsigned,
-                writable: options.writable,
-            }),
+            storage,
             mounts,
             allowed: options.allowed,
             threads,

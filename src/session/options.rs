@@ -18,6 +18,8 @@ const MOST_THREADS: usize = 1024;
 pub struct Options {
     /// The catalog's file, made if it is missing. With `None`, the catalog ends with the session.
     pub catalog: Option<PathBuf>,
+    /// Whether the catalog is AWS Glue's. `catalog` is then a folder, for the records that Glue has no place for.
+    pub glue: bool,
     /// The database that unqualified names are in, until a `USE`.
     pub database: String,
     /// `s3://` prefixes, each with the folder that stands in for it. They win over the catalog's own mounts.
@@ -42,6 +44,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             catalog: None,
+            glue: false,
             database: DEFAULT_DATABASE.to_owned(),
             mounts: Vec::new(),
             allow_remote: true,

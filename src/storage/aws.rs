@@ -46,6 +46,13 @@ impl Aws {
     }
 }
 
+/// The server that the user's settings put in the place of one of AWS's services.
+pub(crate) fn endpoint(config: &SdkConfig, service: &str) -> Option<String> {
+    let key = ServiceConfigKey::builder().service_id(service).env("AWS_ENDPOINT_URL").profile("endpoint_url").build();
+    let own = config.service_config().zip(key.ok()).and_then(|(services, key)| services.load_config(key));
+    own.or_else(|| config.endpoint_url().map(str::to_owned))
+}
+
 #[derive(Debug)]
 pub(super) struct Settings {
     unsigned: bool,
@@ -68,10 +75,7 @@ impl Settings {
 
     /// The S3-compatible server to use instead of AWS.
     pub async fn endpoint(&self) -> Option<String> {
-        let config = self.config().await;
-        let key = ServiceConfigKey::builder().service_id("S3").env("AWS_ENDPOINT_URL").profile("endpoint_url").build();
-        let for_s3 = config.service_config().zip(key.ok()).and_then(|(services, key)| services.load_config(key));
-        for_s3.or_else(|| config.endpoint_url().map(str::to_owned))
+        endpoint(self.config().await, "S3")
     }
 
     /// What signs requests; nothing if the user has no credentials. Credentials that are set up but broken are an error.

@@ -21,6 +21,7 @@ use aws_config::SdkConfig;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use self::aws::Aws;
+pub(crate) use self::aws::endpoint;
 use self::bucket::Bucket;
 pub(crate) use self::create::{NewFile, published_name};
 use self::fence::Fence;

@@ -21,6 +21,8 @@ pub(super) async fn create_table_as(statement: CreateTableAs, context: &Context)
     let name = statement.name.within(&context.database)?;
     let layout = Given::for_table(&statement.properties)?;
     let database = context.catalog.require_database(&name.database).await?;
+    // On Glue, a writer that died may have left this very table half made.
+    journal::clear_dead_writes(context).await?;
     if context.catalog.table(&name).await?.is_some() {
         let exists = Kind::AlreadyExists.error(format!("table `{name}` already exists"));
         return if statement.if_not_exists { Ok(()) } else { Err(exists.hint("INSERT INTO adds rows to a table")) };

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{Purpose, destination, journal, write};
-use crate::catalog::Table;
+use crate::catalog::{Table, shape};
 use crate::context::Context;
 use crate::error::{Error, Kind, Result};
 use crate::query;
@@ -15,6 +15,7 @@ pub(super) async fn insert(statement: Insert, context: &Context) -> Result<()> {
     if table.view.is_some() {
         return Err(Error::unsupported(format_args!("inserting into the view `{}`", table.name)));
     }
+    shape::check_readable(&table)?;
     destination::writer(&table, table.descriptor.clone())?;
     if table.descriptor.buckets.is_some() {
         return Err(Error::unsupported(format_args!("inserting into the bucketed table `{}`", table.name))

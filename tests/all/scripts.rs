@@ -16,7 +16,7 @@ fn errors_as_people_see_them() {
         &["-c", &long_line],
         &["-c", "SELECT 1 AS \"\u{1b}[2J\", ${day}"],
         &["-c", ".fromat csv"],
-        &["--catalog", "glue", "-c", "SELECT 1"],
+        &["--catalog", "glue", "--mount", "s3://lake=.", "-c", "SHOW TABLES"],
         &["missing.sql"],
         &["--mount", "data", "-c", "SELECT 1"],
     ];

@@ -145,7 +145,7 @@ pub(crate) fn crawler_input(crawler: &Crawler) -> Json {
     });
     crawler.kept.restore(object(json!({
         "Name": crawler.name,
-        "Role": ROLE,
+        "Role": option("role").and_then(Value::as_str).unwrap_or(ROLE),
         "DatabaseName": crawler.database,
         "Targets": targets(crawler),
         "Classifiers": [],

@@ -50,7 +50,8 @@ pub(crate) fn read_table(database: &str, mut given: Json) -> Result<Table> {
         name,
         location,
         descriptor: Arc::new(descriptor::read(&storage, columns)?),
-        partition_keys: read_columns(&given, "PartitionKeys")?,
+        // A view's encoding names all its columns.
+        partition_keys: if view.is_some() { Vec::new() } else { read_columns(&given, "PartitionKeys")? },
         indexes: Vec::new(),
         properties,
         view,

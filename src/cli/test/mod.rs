@@ -40,7 +40,9 @@ struct Outcome {
 pub(super) fn run(args: &TestArgs, shared: &Shared) -> Result<bool> {
     let started = Instant::now();
     let files = find(&args.paths)?;
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(shared.options().thread_count()?).build();
+    // On Glue, the files share one catalog.
+    let at_once = if shared.is_glue() { 1 } else { shared.options().thread_count()? };
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(at_once).build();
     let pool = pool.map_err(|cause| Error::internal("cannot start threads").caused_by(cause))?;
     let run_one = |path: &PathBuf| {
         let outcome = file::run(path, shared, args.update);
