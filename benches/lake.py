@@ -13,7 +13,13 @@ from pathlib import Path
 import duckdb
 
 STRUCT = "struct<modelLookup:string,requestTime:string>"
-HIVE_TYPES = {"VARCHAR": "string", "INTEGER": "int", "STRUCT(modelLookup VARCHAR, requestTime VARCHAR)": STRUCT}
+HIVE_TYPES = {
+    "VARCHAR": "string",
+    "INTEGER": "int",
+    "BIGINT[]": "array<bigint>",
+    "VARCHAR[]": "array<string>",
+    "STRUCT(modelLookup VARCHAR, requestTime VARCHAR)": STRUCT,
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -137,6 +143,26 @@ TEXTS = r"""
     format('C:\logs\{}\"{}"', pick(i, 2, 50), pick(i, 3, 20)) || chr(10) || chr(9) AS escaped,
     repeat(['Zürich ', '東京都 ', 'Αθήνα ', '🦉 '][1 + pick(i, 4, 4)], 1 + pick(i, 5, 20)) AS city"""
 
+EVENTS = """
+    i AS id, pick(i, 1, 100000) AS visitor, pick(i, 2, 1e7) / 100 AS amount,
+    (pick(i, 3, 1e7) / 100)::DECIMAL(12, 2) AS price, make_timestamp((1.6e9::BIGINT + pick(i, 4, 1e8)) * 1000000) AS seen,
+    seen::VARCHAR AS seen_text, pick(i, 5, 1e9)::VARCHAR AS digits,
+    format('{} {}', ['Ada', 'Grace', 'Søren', 'Alan'][1 + pick(i, 6, 4)], left(md5(i::VARCHAR), 12)) AS name,
+    format('https://shop{}.example.org/items/{}?page={}&ref=mail', pick(i, 7, 50), pick(i, 8, 1e6), pick(i, 9, 90)) AS url,
+    json_object('id', i, 'kind', 'view', 'user', json_object('name', name, 'age', pick(i, 10, 90)),
+        'scores', [pick(i, 11, 9), pick(i, 12, 99)])::VARCHAR AS doc,
+    [pick(i * 8 + n, 13, 1000) FOR n IN range(1 + pick(i, 14, 7))] AS numbers,
+    ['tag' || pick(i * 8 + n, 15, 40) FOR n IN range(1 + pick(i, 16, 5))] AS tags"""
+
+
+def events(lake: Lake, folder: Path) -> None:
+    """Ten million rows for the functions: the same half million in each partition, linked to save the disk."""
+    first, *others = days(max(2, lake.scaled(20)))
+    dataclasses.replace(lake, scale=min(1, lake.scale * 10)).copy(folder, EVENTS, 500_000, [first], "parquet")
+    for day in others:
+        (folder / day).mkdir()
+        (folder / day / "data.parquet").hardlink_to(folder / first / "data.parquet")
+
 
 def hourly(lake: Lake, folder: Path) -> None:
     """One line an hour, for 42 years without leap days."""
@@ -205,5 +231,6 @@ GENERATORS: dict[str, Callable[[Lake, Path], None]] = {
     "texts": lambda lake, folder: lake.copy(folder, TEXTS, 240_000, days(8), "json"),
     "shuffled": shuffled,
     "small_files": small_files,
+    "events": events,
 }
 TPCH_TABLES = ["customer", "lineitem", "nation", "orders", "part", "partsupp", "region", "supplier"]

@@ -6,7 +6,7 @@
 //! | The typed plan that comes of it | `relation`, `scalar` |
 //! | Correlated subqueries as joins | `decorrelate` |
 //! | The same plan in DataFusion's terms | `lower` |
-//! | Optimising and running it | `plan`, `joins` |
+//! | Optimising and running it | `plan`, `joins`, `ordered` |
 //!
 //! DataFusion decides how rows are computed, and never what a query means.
 
@@ -14,6 +14,7 @@ mod decorrelate;
 pub(crate) mod function;
 mod joins;
 mod lower;
+mod ordered;
 mod plan;
 mod prepared;
 mod relation;

@@ -10,7 +10,6 @@ mod scalar;
 pub(super) mod short_circuit;
 mod udf;
 mod window;
-pub(super) mod window_exec;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
