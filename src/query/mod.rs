@@ -3,7 +3,7 @@
 //! | Step | Module |
 //! |---|---|
 //! | Names, types, overloads and every refusal | `resolve`, `function` |
-//! | The typed plan that comes of it | `relation`, `scalar` |
+//! | The typed plan that comes of it | `relation`, `scalar`, `prune` |
 //! | Correlated subqueries as joins | `decorrelate` |
 //! | The same plan in DataFusion's terms | `lower` |
 //! | Optimising and running it | `plan`, `joins`, `ordered` |
@@ -17,6 +17,7 @@ mod lower;
 mod ordered;
 mod plan;
 mod prepared;
+mod prune;
 mod relation;
 mod resolve;
 mod scalar;

@@ -162,6 +162,17 @@ impl Relation {
         passed.into_iter().chain(self.step.made()).collect()
     }
 
+    /// Whether it is sure to have exactly one row.
+    pub fn has_one_row(&self) -> bool {
+        match (&self.step, &self.inputs[..]) {
+            (Step::Unit, _) => true,
+            (Step::Values { rows, .. }, _) => rows.len() == 1,
+            (Step::Aggregate { keys, .. }, _) => keys.is_empty(),
+            (Step::Extend(_) | Step::Keep(_) | Step::Sort(_) | Step::Union { .. }, [input]) => input.has_one_row(),
+            _ => false,
+        }
+    }
+
     /// The slots that it reads from enclosing queries.
     pub fn free_slots(&self) -> IndexSet<Slot> {
         let own: IndexSet<_> = self.inputs.iter().flat_map(Self::outputs).collect();

@@ -217,6 +217,11 @@ impl Scalar {
         read.into_iter().collect()
     }
 
+    /// The name of the function that it calls.
+    pub fn function(&self) -> Option<&'static str> {
+        if let Op::Call { call, .. } = &self.op { Some(call.function.name()) } else { None }
+    }
+
     pub fn as_slot(&self) -> Option<Slot> {
         let Op::Slot(id) = self.op else { return None };
         Some(Slot { id, ty: self.ty.clone() })

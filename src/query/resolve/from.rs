@@ -2,8 +2,11 @@
 
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{JoinType, Operator};
-use sqlparser::ast::{self, JoinConstraint, JoinOperator, TableAlias, TableFactor, TableSampleKind, TableWithJoins};
+use sqlparser::ast::{
+    self, JoinConstraint, JoinOperator, Spanned, TableAlias, TableFactor, TableSampleKind, TableWithJoins,
+};
 
+use super::correlation::{Correlated, Joining, Role};
 use super::expression::coalesce;
 use super::predicate::comparison;
 use super::{Field, Named, Resolver, at, not_athena, scope};
@@ -29,11 +32,12 @@ impl Resolver<'_> {
 
     /// `lateral` is what UNNEST and LATERAL may read from the left. JOIN binds tighter than a comma, and hides it.
     fn joined(&mut self, item: &TableWithJoins, lateral: &[Field]) -> Result<Named> {
-        let first = self.factor(&item.relation, if item.joins.is_empty() { lateral } else { &[] }, false)?;
+        let first =
+            self.factor(&item.relation, if item.joins.is_empty() { lateral } else { &[] }, Joining::default())?;
         item.joins.iter().try_fold(first, |left, join| self.join(left, join).map_err(at(join)))
     }
 
-    fn factor(&mut self, factor: &TableFactor, left: &[Field], keep_empty: bool) -> Result<Named> {
+    fn factor(&mut self, factor: &TableFactor, left: &[Field], joining: Joining) -> Result<Named> {
         self.count_steps(1)?;
         let (rows, alias, sample) = match factor {
             TableFactor::Table { name, alias, args: None, with_hints, sample, .. } if with_hints.is_empty() => {
@@ -41,11 +45,16 @@ impl Resolver<'_> {
                 (rows, alias, sample)
             }
             TableFactor::Derived { lateral, subquery, alias, sample } => {
-                (self.seeing(if *lateral { left } else { &[] }, |resolver| resolver.query(subquery)), alias, sample)
+                let rows = self.seeing(if *lateral { left } else { &[] }, |resolver| resolver.query(subquery));
+                if let Some(rows) = rows.as_ref().ok().filter(|_| *lateral) {
+                    let position = subquery.span().into();
+                    self.correlated.extend(Correlated::new(&rows.relation, Role::Lateral(joining), None, position));
+                }
+                (rows, alias, sample)
             }
             TableFactor::UNNEST { alias, array_exprs, with_ordinality, with_offset: false, .. } => {
                 let aliases = alias.as_ref().map_or(0, |alias| alias.columns.len());
-                (self.seeing(left, |r| r.unnest(array_exprs, aliases, *with_ordinality, keep_empty)), alias, &None)
+                (self.seeing(left, |r| r.unnest(array_exprs, aliases, *with_ordinality, joining.is_left)), alias, &None)
             }
             TableFactor::NestedJoin { table_with_joins, alias } => (self.joined(table_with_joins, &[]), alias, &None),
             _ => (Err(Error::unsupported("a table function")), &None, &None),
@@ -94,7 +103,10 @@ impl Resolver<'_> {
             JoinType::Inner | JoinType::Left => left.fields.clone(),
             _ => Vec::new(),
         };
-        let right = self.factor(&join.relation, &reach, is_unnest && kind == JoinType::Left)?;
+        let has_condition = constraint.is_some_and(|constraint| {
+            !matches!(constraint, JoinConstraint::On(ast::Expr::Value(on)) if on.value == ast::Value::Boolean(true))
+        });
+        let right = self.factor(&join.relation, &reach, Joining { is_left: kind == JoinType::Left, has_condition })?;
         let on = match constraint {
             None => return self.cross_join(left, right),
             Some(JoinConstraint::On(on)) => on,

@@ -3,10 +3,12 @@
 //! Whatever Trino would refuse is refused here, with its place. Nothing here reads data.
 
 mod call;
+mod correlation;
 mod expression;
 mod from;
 mod group;
 mod literal;
+mod order;
 mod pending;
 mod predicate;
 mod query;
@@ -59,6 +61,8 @@ pub(super) struct Resolved {
 /// `defining` is the view that the query is about to become, which it must not read.
 pub(super) async fn resolve(query: &Query, context: &Context, defining: Option<TableName>) -> Result<Resolved> {
     let tables = tables::load(query, context).await?;
+    // Athena only analyses the query of a view, and plans it when the view is read.
+    let is_planned = defining.is_none();
     let mut resolver = Resolver {
         tables: &tables,
         parameters: &query.parameters,
@@ -69,10 +73,12 @@ pub(super) async fn resolve(query: &Query, context: &Context, defining: Option<T
         slots: Slots::default(),
         steps: 0,
         questions: Vec::new(),
+        correlated: Vec::new(),
         visible: Visible::default(),
         block: Block::default(),
     };
-    let outcome = resolver.query(&query.ast);
+    let outcome =
+        resolver.query(&query.ast).and_then(|rows| if is_planned { resolver.planned(rows) } else { Ok(rows) });
     let Resolver { missing, questions, slots, .. } = resolver;
     match (outcome, missing) {
         (Err(error), Some(name)) if error.kind() == Kind::TableNotFound => {
@@ -95,6 +101,7 @@ struct Resolver<'a> {
     slots: Slots,
     steps: usize,
     questions: Vec<(Relation, Slot)>,
+    correlated: Vec<correlation::Correlated>,
     visible: Visible,
     block: Block,
 }
@@ -116,6 +123,13 @@ struct Block {
 }
 
 impl Resolver<'_> {
+    /// Refuses what Trino does only once it has the whole query.
+    fn planned(&mut self, rows: Named) -> Result<Named> {
+        let questions = self.questions.iter().map(|(rows, value)| (rows, vec![value.clone()]));
+        correlation::check(&self.correlated, &questions.chain([(&rows.relation, rows.slots())]).collect::<Vec<_>>())?;
+        Ok(Named { relation: self.checking_last_sort(rows.relation)?, fields: rows.fields })
+    }
+
     fn count_steps(&mut self, steps: usize) -> Result<()> {
         self.steps += steps;
         if self.steps > MAX_STEPS {

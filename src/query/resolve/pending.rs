@@ -7,6 +7,7 @@ use itertools::Itertools;
 use sqlparser::ast::{self, Spanned};
 
 use super::Resolver;
+use super::correlation::{Correlated, Role};
 use super::predicate::comparison;
 use crate::error::{Error, Kind, Position, Result};
 use crate::query::decorrelate;
@@ -132,7 +133,36 @@ impl Resolver<'_> {
 
     pub(super) fn scalar_subquery(&mut self, query: &ast::Query) -> Result<Scalar> {
         let (rows, value) = self.subquery(query)?;
-        self.single_value(rows, value, query.span().into())
+        let position = query.span().into();
+        let correlated = Correlated::new(&rows, Role::Value, Some(&value), position);
+        let result = self.single_value(rows, value, position)?;
+        Ok(self.standing_for(correlated, result))
+    }
+
+    /// Notes a correlated subquery, to be judged once it is known what the query reads.
+    fn standing_for(&mut self, subquery: Option<Correlated>, value: Scalar) -> Scalar {
+        if let Some(mut subquery) = subquery {
+            subquery.value = value.as_slot();
+            self.correlated.push(subquery);
+        }
+        value
+    }
+
+    /// Trino 434 fails on one as it plans.
+    pub(super) fn refuse_subqueries<'s>(
+        &self,
+        values: impl IntoIterator<Item = &'s Scalar>,
+        place: &str,
+    ) -> Result<()> {
+        let mut is_subquery = |part: &Scalar| {
+            matches!(part.op, Op::Answer(_)) || self.block.pending.iter().any(|work| part.op == Op::Slot(work.slot.id))
+        };
+        match values.into_iter().any(|value| value.any(&mut is_subquery)) {
+            true => Err(Kind::NotSupported
+                .error(format!("Athena cannot plan a subquery inside {place}"))
+                .hint("compute the value in a SELECT, and use its column")),
+            false => Ok(()),
+        }
     }
 
     fn single_value(&mut self, mut rows: Relation, value: Slot, position: Position) -> Result<Scalar> {
@@ -141,7 +171,7 @@ impl Resolver<'_> {
             return Ok(Scalar::new(Op::Answer(self.questions.len() - 1), Vec::new(), value.ty));
         }
         let (slot, mut result) = (self.slots.fresh(value.ty.clone()), value.read());
-        if !has_one_row(&rows) {
+        if !rows.has_one_row() {
             let (count, any) = (self.slots.fresh(Type::BigInt), self.slots.fresh(value.ty.clone()));
             let calls = vec![
                 (count.clone(), AggregateCall::named("count", Vec::new())?),
@@ -157,8 +187,9 @@ impl Resolver<'_> {
 
     pub(super) fn exists(&mut self, query: &ast::Query) -> Result<Scalar> {
         let (rows, position) = (self.subquery(query)?.0, query.span().into());
-        if !rows.free_slots().is_empty() {
-            return self.defer(Work::Exists(rows), Type::Boolean, position);
+        if let Some(correlated) = Correlated::new(&rows, Role::Summary, None, position) {
+            let exists = self.defer(Work::Exists(rows), Type::Boolean, position)?;
+            return Ok(self.standing_for(Some(correlated), exists));
         }
         let found = self.slots.fresh(Type::Boolean);
         let first = rows.then(Step::Limit { skip: 0, fetch: Some(1) }).extend([(found.clone(), Scalar::boolean(true))]);
@@ -179,7 +210,10 @@ impl Resolver<'_> {
             Operator::NotEq => test(Operator::Eq)?,
             _ => test(operator)?.negated(),
         };
+        let role = if operator == if all { Operator::NotEq } else { Operator::Eq } { Role::In } else { Role::Summary };
+        let correlated = Correlated::new(&rows, role, Some(&value), position);
         let any = self.defer(Work::Any { rows, test }, Type::Boolean, position)?;
+        let any = self.standing_for(correlated, any);
         Ok(if all { any.negated() } else { any })
     }
 
@@ -257,6 +291,12 @@ impl Resolver<'_> {
     ) -> Result<(Relation, Relation)> {
         let waiting = self.block.pending.iter().filter(|pending| on.reads_any(std::slice::from_ref(&pending.slot)));
         for (slot, reads) in waiting.map(|pending| (pending.slot.clone(), pending.reads())).collect_vec() {
+            if let Some(subquery) = self.correlated.iter().find(|subquery| subquery.value.as_ref() == Some(&slot)) {
+                return Err(Kind::NotSupported
+                    .error("Athena has no correlated subquery in the ON of an outer join")
+                    .hint("compute it in a subquery on the side that it reads")
+                    .at(subquery.position));
+            }
             match [&left, &right].map(|side| side.outputs().iter().any(|slot| reads.contains(slot))) {
                 [true, true] => return Err(Error::unsupported("a subquery that reads both sides of an outer join")),
                 [true, false] => left = self.attach_slots(left, &[slot])?,
@@ -302,17 +342,10 @@ impl Resolver<'_> {
                 _ => return Ok(self.attach(rows, vec![&term])?.filter([term])),
             };
             self.take_pending(&tested.slots());
+            let joined = self.correlated.iter_mut().filter(|subquery| subquery.value == tested.as_slot());
+            joined.for_each(|subquery| subquery.value = None);
             let rows = self.attach(rows, vec![&on])?;
             decorrelate::join(rows, inner, Step::Join { kind, on }, &mut self.slots)
         })
-    }
-}
-
-fn has_one_row(rows: &Relation) -> bool {
-    match &rows.step {
-        Step::Unit => true,
-        Step::Aggregate { keys, .. } => keys.is_empty(),
-        Step::Extend(_) | Step::Keep(_) => rows.inputs.iter().all(has_one_row),
-        _ => false,
     }
 }

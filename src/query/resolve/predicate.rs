@@ -9,6 +9,7 @@ use crate::error::{Error, Kind, Result};
 use crate::query::function::with_backslashes;
 use crate::query::scalar::{Op, Scalar};
 use crate::types::Type;
+use crate::types::time::{NANOS_PER_DAY, round_time};
 
 /// Padding both sides to a greater length than a column can have would only waste memory, so each gets one blank.
 const MAX_PADDED: u32 = 255;
@@ -49,8 +50,26 @@ impl Resolver<'_> {
     }
 
     pub(super) fn compared(&mut self, left: &Expr, operator: Operator, right: &Expr) -> Result<Scalar> {
-        let values = comparable(vec![self.scalar(left)?, self.scalar(right)?], &[left, right])?;
-        checked(operator, values)
+        let values = vec![self.scalar(left)?, self.scalar(right)?];
+        if orders(operator) {
+            self.refuse_midnight(&values[0], &values[1]).and(self.refuse_midnight(&values[1], &values[0]))?;
+        }
+        checked(operator, comparable(values, &[left, right])?)
+    }
+
+    /// Trino rounds a constant time to the other side's digits, and gives wrong answers if that begins the day again.
+    fn refuse_midnight(&self, value: &Scalar, bound: &Scalar) -> Result<()> {
+        if let (Type::Time(digits), Type::Time(_)) = (&value.ty, &bound.ty)
+            && !value.slots().is_empty()
+            && let Ok(Some(ScalarValue::Time64Nanosecond(Some(nanos)))) = self.constant(bound)
+            && nanos > NANOS_PER_DAY / 2
+            && round_time(nanos, *digits) == 0
+        {
+            return Err(Kind::NotSupported
+                .error(format!("beside a {}, Athena rounds this time up to midnight and compares wrongly", value.ty))
+                .hint(format!("write it with at most {digits} fractional digits")));
+        }
+        Ok(())
     }
 
     fn between(&mut self, value: &Expr, low: &Expr, high: &Expr) -> Result<Scalar> {
@@ -58,10 +77,10 @@ impl Resolver<'_> {
             comparable(vec![self.scalar(value)?, self.scalar(low)?, self.scalar(high)?], &[value, low, high])?;
         self.sharing(bounds.remove(0), |value| {
             let tests = [Operator::GtEq, Operator::LtEq].into_iter().zip(bounds);
-            tests
-                .map(|(operator, bound)| checked(operator, vec![value.clone(), bound]))
-                .collect::<Result<Vec<_>>>()
-                .map(Scalar::all)
+            let tests = tests.map(|(operator, bound)| checked(operator, vec![value.clone(), bound]));
+            let tests = tests.collect::<Result<Vec<_>>>()?;
+            // Either test can fail on a NULL inside, whatever the other says.
+            if value.ty.is_nested() { Scalar::call("$both", tests) } else { Ok(Scalar::all(tests)) }
         })
     }
 
@@ -108,9 +127,12 @@ pub(super) fn comparison(left: Scalar, operator: Operator, right: Scalar) -> Res
     checked(operator, comparable(vec![left, right], &[])?)
 }
 
+fn orders(operator: Operator) -> bool {
+    matches!(operator, Operator::Lt | Operator::LtEq | Operator::Gt | Operator::GtEq)
+}
+
 fn checked(operator: Operator, values: Vec<Scalar>) -> Result<Scalar> {
-    let orders = matches!(operator, Operator::Lt | Operator::LtEq | Operator::Gt | Operator::GtEq);
-    match values.iter().find(|value| orders && !value.ty.is_orderable()) {
+    match values.iter().find(|value| orders(operator) && !value.ty.is_orderable()) {
         Some(value) => Err(Kind::TypeMismatch.error(format!("{} cannot be put in order", value.ty))),
         None => Ok(Scalar::test(Op::Compare(operator), values)),
     }

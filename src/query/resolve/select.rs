@@ -108,23 +108,45 @@ impl Resolver<'_> {
             }
             SelectItem::Wildcard(_) if input.is_empty() => Err(Kind::ColumnNotFound.error("SELECT * needs a FROM")),
             SelectItem::Wildcard(_) => Ok(columns_of(&[])),
-            SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::Expr(row), _) => {
-                fields_of(self.scalar(row)?)
+            SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::Expr(row), options) => {
+                renamed(fields_of(self.scalar(row)?)?, options)
             }
-            SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::ObjectName(name), _) => {
+            SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::ObjectName(name), options) => {
                 let path = name.0.iter().filter_map(|part| part.as_ident().cloned()).collect_vec();
                 let columns = columns_of(&path.iter().map(name_of).collect::<Result<Vec<_>>>()?);
-                match &path[..] {
+                let columns = match &path[..] {
                     _ if !columns.is_empty() => Ok(columns),
                     [only] => Err(Kind::TableNotFound
                         .error(format!("there is no table `{only}` in FROM"))
                         .hint(format!("for the fields of a row, write ({only}).*"))),
                     _ => fields_of(self.column(&path)?),
-                }
+                };
+                renamed(columns?, options)
             }
             SelectItem::ExprWithAliases { .. } => Err(not_athena("list of aliases here")),
         }
     }
+}
+
+/// `t.* AS (a, b)`, whose list the parser hands on in the place of another dialect's EXCLUDE.
+fn renamed(
+    columns: Vec<(Option<String>, Scalar)>,
+    options: &ast::WildcardAdditionalOptions,
+) -> Result<Vec<(Option<String>, Scalar)>> {
+    let aliases = match &options.opt_exclude {
+        None => return Ok(columns),
+        Some(ast::ExcludeSelectItem::Single(_)) => return Err(not_athena("alias for `.*`").hint("write AS (a, b)")),
+        Some(ast::ExcludeSelectItem::Multiple(aliases)) => aliases,
+    };
+    if aliases.len() != columns.len() {
+        let message = format!("AS names {} columns, but there are {}", aliases.len(), columns.len());
+        return Err(Kind::MismatchedColumnAliases.error(message));
+    }
+    let rename = |(alias, (_, value)): (&ast::ObjectName, (Option<String>, Scalar))| match &alias.0[..] {
+        [ast::ObjectNamePart::Identifier(alias)] => name_of(alias).map(|_| (Some(alias.value.clone()), value)),
+        _ => Err(not_athena("qualified aliases")),
+    };
+    aliases.iter().zip(columns).map(rename).collect()
 }
 
 /// A column or a field keeps its name, as it is spelled here.

@@ -85,7 +85,12 @@ impl Resolver<'_> {
             (last.clone(), AggregateCall::named("max", vec![side.read()])?),
         ];
         let is = |slot: Slot, side: i64| slot.read().compare(Operator::Eq, Scalar::bigint(side));
-        let groups = Relation::union([keys.clone(), vec![side]].concat(), marked).then(Step::Aggregate { keys, calls });
+        let mut rows = Relation::union([keys.clone(), vec![side]].concat(), marked);
+        if all {
+            // Trino counts the copies by sorting both sides together.
+            rows = self.checking_order(rows, &slots.iter().map(Slot::read).collect::<Vec<_>>())?;
+        }
+        let groups = rows.then(Step::Aggregate { keys, calls });
         Ok(groups.filter([is(first, 0), is(last, both.into())]).then(Step::Keep(slots)))
     }
 
@@ -101,6 +106,7 @@ impl Resolver<'_> {
             });
         }
         self.refuse_aggregates(rows.iter().flatten(), "VALUES")?;
+        self.refuse_subqueries(rows.iter().flatten(), "VALUES")?;
         // A lone NULL stands for a row of them.
         let width = rows.iter().map(Vec::len).max().unwrap_or(0);
         for row in rows.iter_mut().filter(|row| matches!(&row[..], [only] if only.ty == Type::Unknown)) {
@@ -118,7 +124,7 @@ impl Resolver<'_> {
         let mut parts = Vec::new();
         for row in rows {
             let own = self.slots.like(&slots);
-            parts.push((self.attach(Relation::default(), row.iter().collect())?.project(&own, row), own));
+            parts.push((Relation::default().project(&own, row), own));
         }
         Ok(Named { relation: Relation::union(slots, parts), fields })
     }

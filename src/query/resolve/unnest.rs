@@ -15,6 +15,7 @@ impl Resolver<'_> {
     pub(super) fn unnest(&mut self, items: &[ast::Expr], aliases: usize, numbered: bool, outer: bool) -> Result<Named> {
         let mut values = self.scalars(items)?;
         self.refuse_aggregates(&values, "UNNEST")?;
+        self.refuse_subqueries(&values, "UNNEST")?;
         let mut relation = self.compute(Relation::default(), values.iter_mut().collect())?;
         if numbered {
             values.push(Scalar::typed(&ORDINALS, values.clone(), Type::array(Type::BigInt)));

@@ -39,6 +39,7 @@ impl Dialect for Trino {
         supports_group_by_expr,
         supports_parens_around_table_factor,
         supports_select_expr_star,
+        supports_select_wildcard_exclude,
         supports_unicode_string_literal
     );
 
@@ -61,10 +62,11 @@ impl Dialect for Trino {
     }
 
     fn is_column_alias(&self, keyword: &Keyword, parser: &mut Parser) -> bool {
-        use Keyword::{FETCH, LIMIT, OFFSET, TABLESAMPLE, WINDOW};
-        let reserved = matches!(&parser.get_current_token().token,
-            Token::Word(word) if word.quote_style.is_none() && is_reserved(&word.value));
-        !reserved && !matches!(keyword, FETCH | LIMIT | OFFSET | TABLESAMPLE | WINDOW)
+        let follows_alias = match &parser.peek_token_ref().token {
+            next @ Token::Word(word) => is_reserved_word(next) || may_begin_clause(&word.keyword),
+            next => matches!(next, Token::Comma | Token::LParen | Token::RParen | Token::SemiColon | Token::EOF),
+        };
+        !is_reserved_word(&parser.get_current_token().token) && (follows_alias || !may_begin_clause(keyword))
     }
 
     fn is_table_alias(&self, keyword: &Keyword, parser: &mut Parser) -> bool {
@@ -96,6 +98,15 @@ impl Dialect for Trino {
             _ => Expr::InList { expr, list, negated },
         }))
     }
+}
+
+fn is_reserved_word(token: &Token) -> bool {
+    matches!(token, Token::Word(word) if word.quote_style.is_none() && is_reserved(&word.value))
+}
+
+/// These are not reserved, so only what comes next tells a clause from an alias.
+fn may_begin_clause(keyword: &Keyword) -> bool {
+    matches!(keyword, Keyword::FETCH | Keyword::LIMIT | Keyword::OFFSET | Keyword::TABLESAMPLE | Keyword::WINDOW)
 }
 
 /// An expression that stops before a comparison or IN.

@@ -92,7 +92,7 @@ struct Level {
     relations: usize,
 }
 
-/// `GROUP BY DISTINCT a` comes out as `GROUP BY $distinct, a`, and ALL likewise.
+/// `GROUP BY DISTINCT a` comes out as `GROUP BY $distinct, a`, and ALL likewise; `t.* AS (a)` as `t.* EXCLUDE (a)`.
 pub(super) fn prepare(text: &str) -> Result<Vec<TokenWithSpan>> {
     let raw = Tokenizer::new(&Trino, text).tokenize_with_location();
     let raw = raw.map_err(|error| Kind::SyntaxError.error(error.message.to_lowercase()).at(error.location))?;
@@ -101,6 +101,7 @@ pub(super) fn prepare(text: &str) -> Result<Vec<TokenWithSpan>> {
         let previous = out.last().map_or(&Token::EOF, |last| &last.token);
         let (after_dot, after_create) = (*previous == Token::Period, is_word(previous, "CREATE"));
         let is_quantifier = is_word(previous, "BY") && is_any(&token, &["ALL", "DISTINCT"]);
+        let after_star = matches!(&out[..], [.., dot, star] if dot.token == Token::Period && star.token == Token::Mul);
         match &mut token {
             Token::Whitespace(_) => continue,
             Token::Word(word) if word.quote_style == Some('`') => return Err(foreign("`").at(span)),
@@ -131,6 +132,7 @@ pub(super) fn prepare(text: &str) -> Result<Vec<TokenWithSpan>> {
         match token {
             Token::Comma if level.in_values => emit(&[Token::RParen, Token::Comma, Token::LParen]),
             _ if is_quantifier => emit(&[Token::make_word(&format!("${token}").to_lowercase(), None), Token::Comma]),
+            _ if after_star && is_word(&token, "AS") => emit(&[Token::make_keyword("EXCLUDE")]),
             Token::ShiftRight => emit(&[Token::Gt, Token::Gt]),
             _ if is_word(&token, "VALUES") && !after_dot => {
                 level.in_values = true;
