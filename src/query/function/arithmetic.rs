@@ -9,7 +9,7 @@ use datafusion::arrow::datatypes::{ArrowNativeType, i256};
 
 use super::numbers::{Whole, Wide, overflow, sizes};
 use super::values::finish_numbers;
-use super::{Args, Function, Input, Output, invalid, scalar};
+use super::{Args, Function, Input, Output, invalid, scalar, unchecked};
 use crate::error::{Error, Kind, Result};
 use crate::types::number::{divide_rounding, fits, pow10};
 use crate::types::{MAX_DECIMAL_PRECISION, Type};
@@ -29,6 +29,7 @@ macro_rules! integers {
         pairwise($a, quick, &|x, y| match quick(x, y) {
             (value, false) => Ok(value),
             _ if y == 0 => Err(division_by_zero()),
+            _ if $divides && *$a.result() != Type::BigInt => Err(unchecked(overflow($a.result()).message())),
             _ => Err(overflow($a.result())),
         })
     }};
@@ -58,11 +59,13 @@ pub(super) const FUNCTIONS: &[Function] = &[
     scalar("$divide(decimal, decimal) -> decimal", "", divide_decimals).returning(quotient_type),
     scalar("$divide(real, real) -> real", "", floats!(f32, /)),
     scalar("$divide(double, double) -> double", "", floats!(f64, /)),
-    scalar("$modulus(I, I) -> I", "", integer_remainder),
+    scalar("$modulus(I, I) -> I", "", |a| integer_remainder(a, division_by_zero)),
     scalar("$modulus(decimal, decimal) -> decimal", "", decimal_remainder).returning(remainder_type),
     scalar("$modulus(real, real) -> real", "", float_remainder),
     scalar("$modulus(double, double) -> double", "", float_remainder),
-    scalar("mod(I, I) -> I", "The remainder of a division, with the sign of the dividend.", integer_remainder),
+    scalar("mod(I, I) -> I", "The remainder of a division, with the sign of the dividend.", |a| {
+        integer_remainder(a, || unchecked("division by zero").hint("`try` catches this from the % operator"))
+    }),
     scalar("mod(decimal, decimal) -> decimal", "", decimal_remainder).returning(remainder_type),
     scalar("mod(real, real) -> real", "", float_remainder),
     scalar("mod(double, double) -> double", "", float_remainder),
@@ -110,8 +113,8 @@ fn division_by_zero() -> Error {
     Kind::DivisionByZero.error("division by zero").hint("divide by nullif(divisor, 0) to get NULL instead")
 }
 
-fn integer_remainder(a: &Args) -> Result<ArrayRef> {
-    a.map2(|Whole(x), Whole(y)| if y == 0 { Err(division_by_zero()) } else { Ok(Whole(x.wrapping_rem(y))) })
+fn integer_remainder(a: &Args, by_zero: fn() -> Error) -> Result<ArrayRef> {
+    a.map2(|Whole(x), Whole(y)| if y == 0 { Err(by_zero()) } else { Ok(Whole(x.wrapping_rem(y))) })
 }
 
 fn float_remainder(a: &Args) -> Result<ArrayRef> {

@@ -10,8 +10,8 @@ use md5::Md5;
 use sha1::Sha1;
 use sha2::{Digest, Sha256, Sha512};
 
-use super::string::{character, check_size, padded_length, several, window};
-use super::{Args, Body, Function, Input, Opt, Output, invalid, require, scalar};
+use super::string::{character, check_end, check_size, padded_length, several, window};
+use super::{Args, Body, Function, Input, Opt, Output, invalid, scalar, unchecked};
 use crate::error::Result;
 use crate::types::Type;
 
@@ -95,6 +95,7 @@ fn concat(a: &Args) -> Result<ArrayRef> {
 fn cut(a: &Args) -> Result<ArrayRef> {
     a.map3(|bytes: &[u8], start, Opt(length)| {
         let wanted = window(start, length, || bytes.len());
+        check_end(wanted.start, length, || bytes.len())?;
         Ok(bytes.get(wanted.start..wanted.end.min(bytes.len())).unwrap_or_default())
     })
 }
@@ -116,11 +117,15 @@ fn from_utf8(a: &Args) -> Result<ArrayRef> {
     })
 }
 
-/// Trino refuses a negative code point only when there is something to replace.
+/// Trino reads only the low 32 bits of a negative code, and only if the text is not ASCII.
 fn from_utf8_with_code(a: &Args) -> Result<ArrayRef> {
     a.write2(|out, bytes: &[u8], code: i64| {
-        let is_unused = code < 0 && str::from_utf8(bytes).is_ok();
-        repair_utf8(out, bytes, if is_unused { None } else { Some(character(code)?) });
+        let replacement = match character(if code < 0 { (code as i32).into() } else { code }) {
+            Err(_) if code < 0 && bytes.is_ascii() => None,
+            Err(error) if code < 0 => return Err(unchecked(error.message())),
+            known => Some(known?),
+        };
+        repair_utf8(out, bytes, replacement);
         Ok(())
     })
 }
@@ -178,7 +183,9 @@ fn unpack<T: Output, const N: usize>(a: &Args, from_bytes: fn([u8; N]) -> T) -> 
 
 fn sign<Hash: EagerHash>(a: &Args) -> Result<ArrayRef> {
     a.map2(|message: &[u8], key: &[u8]| {
-        require(!key.is_empty(), "the key must not be empty")?;
+        if key.is_empty() {
+            return Err(unchecked("the key must not be empty"));
+        }
         let signer = Hmac::<Hash>::new_from_slice(key).map_err(|_| invalid("the key is unusable"))?;
         Ok(signer.chain_update(message).finalize().into_bytes().to_vec())
     })

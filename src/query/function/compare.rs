@@ -7,7 +7,7 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, UInt32Array, make_array, make_comparator};
-use datafusion::arrow::compute::{SortOptions, interleave, take};
+use datafusion::arrow::compute::{SortOptions, and_kleene, interleave, take};
 use datafusion::arrow::datatypes::{DataType, Decimal128Type, Float32Type, Float64Type};
 use itertools::Itertools;
 
@@ -31,10 +31,20 @@ pub(super) const FUNCTIONS: &[Function] = &[
     }),
     scalar("$less(O, O) -> boolean", "", |a| ordered(a, Ordering::is_lt)),
     scalar("$less_or_equal(O, O) -> boolean", "", |a| ordered(a, Ordering::is_le)),
+    scalar("$both(boolean, boolean) -> boolean", "", |a| {
+        Ok(Arc::new(and_kleene(a.array(0)?.as_boolean(), a.array(1)?.as_boolean())?))
+    }),
+    scalar("$can_order(O, O) -> boolean", "", |a| {
+        let (left, right) = (a.array(0)?, a.array(1)?);
+        let order = ranking(&left, &right, &a.types()[0], Ordering::Less)?;
+        a.each(|row| if left.is_null(row) || right.is_null(row) { Ok(true) } else { order(row, row).map(|_| true) })
+    }),
 ];
 
 /// Compares a row of one array with a row of another.
 pub(crate) type Comparer<T> = Box<dyn Fn(usize, usize) -> T + Send + Sync>;
+
+type MakeComparer<'a, T> = &'a dyn Fn(&ArrayRef, &ArrayRef, &Type) -> Result<Comparer<T>>;
 
 /// Whether [`canonical`] can change a value of this type.
 pub(crate) fn has_variants(ty: &Type) -> bool {
@@ -114,7 +124,7 @@ pub(crate) fn equality(left: &ArrayRef, right: &ArrayRef, ty: &Type) -> Result<C
         Type::Array(element) => list_equality(left, right, element)?,
         Type::Map(key, value) => list_equality(&canonical(left, ty)?, &canonical(right, ty)?, &entry_type(key, value))?,
         Type::Row(_) => {
-            let fields = by_field(left, right, ty, equality)?;
+            let fields = by_field(left, right, ty, &equality)?;
             Box::new(move |a, b| all(fields.iter().map(|equal| equal(a, b))))
         }
         _ => {
@@ -127,12 +137,37 @@ pub(crate) fn equality(left: &ArrayRef, right: &ArrayRef, ty: &Type) -> Result<C
 }
 
 /// The `<` operator's order: `None` for NaN. As in Trino, meeting a NULL inside an array or row is an error.
-pub(super) fn ordering(left: &ArrayRef, right: &ArrayRef, ty: &Type) -> Result<Comparer<Result<Option<Ordering>>>> {
+fn ordering(left: &ArrayRef, right: &ArrayRef, ty: &Type) -> Result<Comparer<Result<Option<Ordering>>>> {
+    lexical_order(left, right, ty, &plain_order)
+}
+
+/// The order in which values are sorted or picked. NaN is the furthest from the `wanted` end, and a NULL an error.
+pub(super) fn ranking(
+    left: &ArrayRef,
+    right: &ArrayRef,
+    ty: &Type,
+    wanted: Ordering,
+) -> Result<Comparer<Result<Ordering>>> {
+    let keys =
+        |array: &ArrayRef| if wanted.is_gt() { with_nan_lowest(canonical(array, ty)?) } else { canonical(array, ty) };
+    let order = lexical_order(&keys(left)?, &keys(right)?, ty, &|left, right, _| {
+        let order = make_comparator(left, right, NULLS_LAST)?;
+        Ok(Box::new(move |a, b| Some(order(a, b))))
+    })?;
+    Ok(Box::new(move |a, b| Ok(order(a, b)?.unwrap_or(Ordering::Equal))))
+}
+
+fn lexical_order(
+    left: &ArrayRef,
+    right: &ArrayRef,
+    ty: &Type,
+    plain: MakeComparer<Option<Ordering>>,
+) -> Result<Comparer<Result<Option<Ordering>>>> {
     let undecided = |order: &Result<Option<Ordering>>| matches!(order, Ok(Some(Ordering::Equal)));
     let present: Comparer<Result<Option<Ordering>>> = match ty {
         Type::Array(element) => {
             let (left, right) = (left.as_list::<i32>().clone(), right.as_list::<i32>().clone());
-            let order = ordering(left.values(), right.values(), element)?;
+            let order = lexical_order(left.values(), right.values(), element, plain)?;
             Box::new(move |a, b| {
                 let (a, b) = (items(&left, a), items(&right, b));
                 let by_length = a.len().cmp(&b.len());
@@ -140,14 +175,14 @@ pub(super) fn ordering(left: &ArrayRef, right: &ArrayRef, ty: &Type) -> Result<C
             })
         }
         Type::Row(_) => {
-            let fields = by_field(left, right, ty, ordering)?;
+            let fields = by_field(left, right, ty, &|left, right, ty| lexical_order(left, right, ty, plain))?;
             Box::new(move |a, b| {
                 let first = fields.iter().map(|order| order(a, b)).find(|order| !undecided(order));
                 first.unwrap_or(Ok(Some(Ordering::Equal)))
             })
         }
         _ => {
-            let order = plain_order(left, right, ty)?;
+            let order = plain(left, right, ty)?;
             Box::new(move |a, b| Ok(order(a, b)))
         }
     };
@@ -188,12 +223,7 @@ fn list_equality(left: &ArrayRef, right: &ArrayRef, element: &Type) -> Result<Co
     }))
 }
 
-fn by_field<T>(
-    left: &ArrayRef,
-    right: &ArrayRef,
-    row: &Type,
-    comparer: fn(&ArrayRef, &ArrayRef, &Type) -> Result<Comparer<T>>,
-) -> Result<Vec<Comparer<T>>> {
+fn by_field<T>(left: &ArrayRef, right: &ArrayRef, row: &Type, comparer: MakeComparer<T>) -> Result<Vec<Comparer<T>>> {
     let Type::Row(fields) = row else { return Ok(Vec::new()) };
     let columns = left.as_struct().columns().iter().zip(right.as_struct().columns());
     columns.zip(fields).map(|((left, right), field)| comparer(left, right, &field.ty)).collect()
@@ -225,10 +255,9 @@ fn ordered(a: &Args, holds: fn(Ordering) -> bool) -> Result<ArrayRef> {
 fn extreme(a: &Args, wanted: Ordering) -> Result<ArrayRef> {
     let mut best = a.array(0)?;
     for other in a.arrays()?.iter().skip(1) {
-        let (order, is_number) = (ordering(other, &best, a.result())?, equality(&best, &best, a.result())?);
+        let order = ranking(other, &best, a.result(), wanted)?;
         let source = |row| {
-            let replaces = other.is_null(row)
-                || (best.is_valid(row) && order(row, row)?.map_or(is_number(row, row) == Some(false), |o| o == wanted));
+            let replaces = other.is_null(row) || (best.is_valid(row) && order(row, row)? == wanted);
             Ok((usize::from(replaces), row))
         };
         best = interleave(&[&best, other], &(0..a.rows()).map(source).collect::<Result<Vec<_>>>()?)?;

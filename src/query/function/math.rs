@@ -10,7 +10,7 @@ use datafusion::arrow::datatypes::{DataType, Float64Type};
 
 use super::lists::Lists;
 use super::numbers::{Whole, overflow};
-use super::{Args, Function, Opt, invalid, scalar};
+use super::{Args, Function, Opt, invalid, scalar, unchecked};
 use crate::error::Result;
 use crate::types::Type;
 
@@ -126,7 +126,7 @@ fn to_base(out: &mut String, value: i64, base: i64) -> Result<()> {
     let digit = |place| char::from_digit((size / base.pow(place) % base) as u32, radix);
     out.push_str(if value < 0 { "-" } else { "" });
     out.extend((0..=size.checked_ilog(base).unwrap_or(0)).rev().filter_map(digit));
-    Ok(())
+    if out.len() > 64 { Err(unchecked("the digits and the sign do not fit in varchar(64)")) } else { Ok(()) }
 }
 
 fn even_bucket(value: f64, first: f64, last: f64, count: i64) -> Result<i64> {

@@ -208,6 +208,12 @@ pub(crate) fn require(holds: bool, rule: &str) -> Result<()> {
     if holds { Ok(()) } else { Err(invalid(rule)) }
 }
 
+/// A bad argument that Trino does not check for. Athena then fails under this name, which `try` does not catch.
+#[cold]
+pub(crate) fn unchecked(message: impl Into<String>) -> Error {
+    Kind::GenericInternalError.error(message)
+}
+
 /// Whether `try` turns this error into NULL.
 pub(crate) fn is_catchable(error: &Error) -> bool {
     matches!(

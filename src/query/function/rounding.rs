@@ -4,7 +4,7 @@ use datafusion::arrow::array::ArrayRef;
 
 use super::math::unary;
 use super::numbers::{Whole, Wide, overflow, sizes};
-use super::{Args, Function, Opt, scalar};
+use super::{Args, Function, Opt, scalar, unchecked};
 use crate::error::Result;
 use crate::types::number::{divide_rounding, fits, pow10};
 use crate::types::{MAX_DECIMAL_PRECISION, Type};
@@ -78,7 +78,9 @@ fn to_places(a: &Args, divide: Divide) -> Result<ArrayRef> {
 fn round_integer(a: &Args) -> Result<ArrayRef> {
     a.map2(|Whole(value), places: i32| {
         let unit = 10_i64.checked_pow(places.min(0).unsigned_abs()).map(i128::from);
-        Whole::of(a.result(), unit.and_then(|unit| (divide_rounding(value.into(), unit) * unit).try_into().ok()))
+        let rounded: Option<i64> = unit.and_then(|unit| (divide_rounding(value.into(), unit) * unit).try_into().ok());
+        let is_unchecked = rounded.is_some() && *a.result() == Type::Integer;
+        Whole::of(a.result(), rounded).map_err(|error| if is_unchecked { unchecked(error.message()) } else { error })
     })
 }
 

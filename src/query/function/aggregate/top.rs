@@ -127,6 +127,10 @@ impl Top {
                 kept.worst = kept.better.pop_back();
             }
         }
+        let is_nested = self.key.as_ref().is_some_and(|key| key.nulls_last.is_some());
+        if is_nested && kept.entries().any(|(other, _)| key.meets_null(other)) {
+            return Err(unordered_null());
+        }
         let mut bytes = SmallVec::from_slice(key.bytes);
         bytes.extend_from_slice(value()?);
         let entry = Entry { bytes, key_length: key.bytes.len(), first_null: key.first_null };

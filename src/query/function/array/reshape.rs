@@ -9,7 +9,7 @@ use rand::seq::SliceRandom;
 use super::search::{item_at, zero_index};
 use crate::error::Result;
 use crate::query::function::lists::{Lists, NULL, Picks, concatenated, item_type};
-use crate::query::function::{Args, Opt, cast, invalid};
+use crate::query::function::{Args, Opt, cast, invalid, unchecked};
 use crate::types::Type;
 use crate::types::storage::row_array;
 
@@ -70,11 +70,19 @@ pub(super) fn slice(a: &Args) -> Result<ArrayRef> {
     rearranged(a, |row, items, picks| match (starts.get(row)?, usize::try_from(lengths.get(row)?)) {
         (_, Err(_)) => Some(Err(invalid("the length must not be negative"))),
         (0, _) => Some(Err(zero_index())),
+        // Trino adds the two, and finds nothing before an end that has wrapped around.
+        (start, Ok(length)) if from_start(start, items.len()).checked_add_unsigned(length as u64).is_none() => {
+            Some(Ok(()))
+        }
         (start, Ok(length)) => {
             picks.extend((item_at(items.clone(), start).unwrap_or(items.end)..items.end).take(length));
             Some(Ok(()))
         }
     })
+}
+
+fn from_start(index: i64, length: usize) -> i64 {
+    if index < 0 { index + length as i64 + 1 } else { index }
 }
 
 pub(super) fn trim(a: &Args) -> Result<ArrayRef> {
@@ -168,14 +176,19 @@ pub(super) fn zip(a: &Args) -> Result<ArrayRef> {
 
 pub(super) fn join(a: &Args) -> Result<ArrayRef> {
     let (lists, separators, replacements) = (Lists::of(a, 0)?, a.column::<&str>(1)?, a.column::<Opt<&str>>(2)?);
-    let texts = cast::convert(&lists.items, item_type(&a.types()[0]), &Type::VARCHAR, false)?;
-    let texts = texts.as_string_view();
+    let texts = cast::convert(&lists.items, item_type(&a.types()[0]), &Type::VARCHAR, true)?;
+    let (texts, json) = (texts.as_string_view(), lists.items.as_string_view_opt());
+    let is_lost =
+        |at| texts.is_null(at) && lists.items.is_valid(at) && json.is_some_and(|json| json.value(at) != "null");
     a.write_each(|out, row| {
         let (Some(items), Some(separator), Some(Opt(replacement))) =
             (lists.get(row), separators.get(row), replacements.get(row))
         else {
             return Ok(false);
         };
+        if texts.null_count() > 0 && items.clone().any(is_lost) {
+            return Err(unchecked("a JSON array or object cannot be joined as text"));
+        }
         let parts = items.filter_map(|item| if texts.is_valid(item) { Some(texts.value(item)) } else { replacement });
         out.extend(Itertools::intersperse(parts, separator));
         Ok(true)

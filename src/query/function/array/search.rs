@@ -7,9 +7,9 @@ use datafusion::arrow::array::{Array, ArrayRef, AsArray};
 use datafusion::arrow::buffer::NullBuffer;
 
 use crate::error::{Error, Kind, Result};
-use crate::query::function::compare::{Comparer, equality, ordering, total_order};
+use crate::query::function::compare::{Comparer, ranking, total_order};
 use crate::query::function::lists::{Finder, Lists, Picks, item_type, one_each};
-use crate::query::function::{Args, invalid};
+use crate::query::function::{Args, invalid, unchecked};
 use crate::types::Type;
 
 pub(super) fn zero_index() -> Error {
@@ -40,6 +40,7 @@ pub(super) fn element_at(a: &Args) -> Result<ArrayRef> {
     let (lists, indices) = (Lists::of(a, 0)?, a.column::<i64>(1)?);
     one_each(a, &lists.items, |row| match (lists.get(row)?, indices.get(row)?) {
         (_, 0) => Some(Err(zero_index())),
+        (_, i64::MIN) => Some(Err(unchecked("the index is out of range"))),
         (items, index) => item_at(items, index).map(Ok),
     })
 }
@@ -115,30 +116,50 @@ pub(super) fn remove(a: &Args) -> Result<ArrayRef> {
 
 pub(super) fn extreme(a: &Args, wanted: Ordering) -> Result<ArrayRef> {
     let lists = Lists::of(a, 0)?;
-    let (items, ty) = (&lists.items, a.result());
-    let (order, equal) = (ordering(items, items, ty)?, equality(items, items, ty)?);
+    let items = &lists.items;
+    let order = ranking(items, items, a.result(), wanted)?;
     one_each(a, items, |row| {
-        let mut candidates = lists.get(row).filter(|range| range.clone().all(|item| items.is_valid(item)))?;
+        // Those before the first NULL are compared all the same, which can fail.
+        let all = lists.get(row)?;
+        let mut candidates = all.clone().take_while(|item| items.is_valid(*item));
         let first = candidates.next()?;
-        Some(candidates.try_fold(first, |best, item| {
-            // NaN loses to any number.
-            let wins = order(item, best)?.map_or_else(|| equal(best, best) == Some(false), |order| order == wanted);
-            Ok(if wins { item } else { best })
-        }))
+        let best: Result<_> =
+            candidates.try_fold(first, |best, item| Ok(if order(item, best)? == wanted { item } else { best }));
+        Some(best).filter(|best| best.is_err() || all.clone().all(|item| items.is_valid(item)))
     })
 }
 
 /// The order of `array_sort`, with a check that fails where it would meet a NULL inside an element.
-struct Sorter {
+pub(super) struct Sorter {
     items: ArrayRef,
     order: Comparer<Ordering>,
-    strict: Option<Comparer<Result<Option<Ordering>>>>,
+    strict: Option<Comparer<Result<Ordering>>>,
 }
 
 impl Sorter {
-    fn new(items: &ArrayRef, ty: &Type) -> Result<Self> {
-        let strict = ty.is_nested().then(|| ordering(items, items, ty)).transpose()?;
+    pub fn new(items: &ArrayRef, ty: &Type) -> Result<Self> {
+        let strict = ty.is_nested().then(|| ranking(items, items, ty, Ordering::Less)).transpose()?;
         Ok(Self { items: items.clone(), order: total_order(items, items, ty)?, strict })
+    }
+
+    /// Walks two arrays in sorted order, as Trino does to find an element that they share, only to fail where it would.
+    pub fn check_merge(&self, left: Range<usize>, right: Range<usize>) -> Result<()> {
+        let Some(strict) = self.strict.as_ref().filter(|_| !left.is_empty() && !right.is_empty()) else {
+            return Ok(());
+        };
+        let sorted = |items: Range<usize>| {
+            let mut positions: Vec<_> = items.filter(|at| self.items.is_valid(*at)).map(|at| at as u32).collect();
+            self.sort(&mut positions).map(|()| positions)
+        };
+        let (left, right, mut a, mut b) = (sorted(left)?, sorted(right)?, 0, 0);
+        while let Some((x, y)) = left.get(a).zip(right.get(b)) {
+            match strict(*x as usize, *y as usize)? {
+                Ordering::Less => a += 1,
+                Ordering::Greater => b += 1,
+                Ordering::Equal => break,
+            }
+        }
+        Ok(())
     }
 
     fn sort(&self, positions: &mut [u32]) -> Result<()> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, Int64Array};
 
+use super::search::Sorter;
 use crate::error::Result;
 use crate::query::function::Args;
 use crate::query::function::lists::{ItemSet, Lists, Picks, item_type};
@@ -74,8 +75,10 @@ pub(super) fn except(a: &Args) -> Result<ArrayRef> {
 pub(super) fn overlap(a: &Args) -> Result<ArrayRef> {
     let mut operands = Operands::new(a)?;
     let items = operands.items().clone();
+    let sorter = Sorter::new(&items, item_type(&a.types()[0]))?;
     a.each(|row| {
         let Some((left, right)) = operands.pair(row) else { return Ok(None) };
+        sorter.check_merge(left.clone(), right.clone())?;
         operands.set.reset_to(right.clone());
         let found = left.clone().any(|item| operands.set.get(item).is_some() && items.is_valid(item));
         let is_known = found || left.is_empty() || right.is_empty() || left.chain(right).all(|i| items.is_valid(i));

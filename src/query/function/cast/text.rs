@@ -12,7 +12,7 @@ use super::refusal;
 use crate::error::{Error, Result};
 use crate::query::function::numbers::{Whole, sizes};
 use crate::query::function::string::offset;
-use crate::query::function::{Args, Kernel, Output};
+use crate::query::function::{Args, Kernel, Output, unchecked};
 use crate::types::Type;
 use crate::types::number::{self, Digits};
 use crate::types::text::Printer;
@@ -117,7 +117,10 @@ pub(super) fn print(a: &Args) -> Result<ArrayRef> {
 /// Unlike text, a number is never cut to fit.
 pub(super) fn check_length(a: &Args, text: &str) -> Result<()> {
     match a.result() {
-        Type::Varchar(Some(length)) if text.len() > *length as usize => Err(refusal(a, text)),
+        Type::Varchar(Some(length)) if text.len() > *length as usize => match &a.types()[0] {
+            from if from.is_number() || matches!(from, Type::Date) => Err(refusal(a, text)),
+            _ => Err(unchecked(refusal(a, text).message())),
+        },
         _ => Ok(()),
     }
 }

@@ -8,8 +8,8 @@ use crate::error::Result;
 use crate::query::function::{Args, Function, invalid, scalar};
 use crate::types::Type;
 use crate::types::time::{
-    MILLIS_PER_DAY, NANOS_PER_MILLI, Unit, Zoned, date_of, days_of, micros_of, out_of_range, round_micros, round_time,
-    wall_of,
+    MILLIS_PER_DAY, NANOS_PER_MILLI, Unit, Zone, Zoned, date_of, days_of, micros_of, out_of_range, round_micros,
+    round_time, wall_of,
 };
 
 pub(crate) const FUNCTIONS: &[Function] = &[
@@ -94,7 +94,7 @@ fn add(a: &Args) -> Result<ArrayRef> {
     }
 }
 
-/// Timestamps are first cut to milliseconds.
+/// Timestamps are first cut to milliseconds. Zoned ones with more digits than that are measured in UTC, as in Trino.
 fn difference(a: &Args) -> Result<ArrayRef> {
     let mut units = a.memo(|name| unit(name, &a.types()[1]));
     match a.types()[1] {
@@ -110,6 +110,7 @@ fn difference(a: &Args) -> Result<ArrayRef> {
         }),
         _ => a.map3(|name, from, to| {
             let (unit, from) = (*units.get(name)?, Zoned::unpack(from));
+            let from = if a.types()[1].time_precision() > 3 { Zoned { zone: Zone::UTC, ..from } } else { from };
             let to = Zoned { zone: from.zone, ..Zoned::unpack(to) };
             let clock =
                 |value: Zoned| Unit::Millisecond.floor(if unit < Unit::Day { value.utc() } else { value.wall() }?);

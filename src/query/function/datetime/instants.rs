@@ -4,7 +4,7 @@ use chrono::NaiveDateTime;
 use datafusion::arrow::array::ArrayRef;
 
 use crate::error::{Error, Result};
-use crate::query::function::{Args, Body, Function, Opt, Output, invalid, scalar};
+use crate::query::function::{Args, Body, Function, Opt, Output, invalid, scalar, unchecked};
 use crate::types::Type;
 use crate::types::number::rescale;
 use crate::types::time::{
@@ -33,7 +33,9 @@ pub(crate) const FUNCTIONS: &[Function] = &[
     scalar("from_unixtime(double, varchar) -> timestamp(3) with time zone", "", from_unix),
     scalar("from_unixtime(double, bigint, bigint) -> timestamp(3) with time zone", "", |a| {
         a.map3(|seconds, hours: i64, minutes: i64| {
-            after_epoch(seconds, offset(hours.saturating_mul(60).saturating_add(minutes))?)
+            // Trino lets the sum wrap around, and checks its range only once it is an integer.
+            let minutes = i32::try_from(hours.wrapping_mul(60).wrapping_add(minutes));
+            after_epoch(seconds, offset(minutes.map_err(|_| unchecked("the offset is out of range"))?.into())?)
         })
     }),
     scalar(

@@ -16,7 +16,7 @@ pub(in crate::query::function) const FUNCTIONS: &[Function] = &[
 ];
 
 fn like(a: &Args) -> Result<ArrayRef> {
-    let patterns = a.map3(|_: Option<&str>, pattern, Opt(escape)| with_backslashes(pattern, escape))?;
+    let patterns = a.map3(|_: &str, pattern, Opt(escape)| with_backslashes(pattern, escape))?;
     Ok(Arc::new(comparison::like(&a.array(0)?, &patterns)?))
 }
 

@@ -12,7 +12,7 @@ use itertools::Itertools;
 use unicode_normalization::UnicodeNormalization;
 
 use super::lists::Lists;
-use super::{Args, Body, Function, Opt, invalid, require, scalar};
+use super::{Args, Body, Function, Opt, invalid, require, scalar, unchecked};
 use crate::error::Result;
 use crate::types::Type;
 use split::Searcher;
@@ -200,9 +200,22 @@ pub(super) fn window(start: i64, length: Option<i64>, total: impl FnOnce() -> us
     first.map_or(0..0, |first| first..first.saturating_add(length))
 }
 
+/// Trino finds the end of some parts by a sum of 32-bit integers, and fails if it overflows.
+#[inline]
+pub(super) fn check_end(first: usize, length: Option<i64>, total: impl FnOnce() -> usize) -> Result<()> {
+    let end = length.unwrap_or(0).min(i32::MAX.into()).saturating_add_unsigned(first as u64);
+    match end > i32::MAX.into() && first < total() {
+        true => Err(unchecked("the length is too great").hint("leave it out to take the rest")),
+        false => Ok(()),
+    }
+}
+
 fn cut(a: &Args) -> Result<ArrayRef> {
     a.map3(|text: &str, start, Opt(length)| {
         let wanted = window(start, length, || text.chars().count());
+        if start < 0 {
+            check_end(wanted.start, length, || text.len())?;
+        }
         let rest = &text[offset(text, wanted.start)..];
         Ok(&rest[..offset(rest, wanted.len())])
     })
@@ -285,7 +298,7 @@ fn strpos(a: &Args) -> Result<ArrayRef> {
     let mut searcher = Searcher::new();
     a.map3(|text: &str, sought: &str, Opt(instance): Opt<i64>| {
         let instance = instance.unwrap_or(1);
-        require(instance != 0, "the instance must not be 0")?;
+        require(instance != 0 && instance != i64::MIN, "the instance must not be 0 or the least bigint")?;
         if sought.is_empty() {
             return Ok(1);
         }
@@ -301,7 +314,10 @@ fn strpos(a: &Args) -> Result<ArrayRef> {
             ),
         };
         let found = (0..instance.unsigned_abs()).try_fold(None, |last, _| find(last).map(Some));
-        Ok(found.flatten().map_or(0, |at| position(text, at)))
+        // From the end, Trino counts the position in Java's 16-bit units.
+        let place =
+            |at: usize| if instance > 0 { position(text, at) } else { text[..at].encode_utf16().count() as i64 + 1 };
+        Ok(found.flatten().map_or(0, place))
     })
 }
 

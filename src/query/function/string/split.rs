@@ -6,7 +6,7 @@ use itertools::Itertools;
 use memchr::memmem::Finder;
 
 use crate::error::Result;
-use crate::query::function::{Args, Function, Opt, invalid, require, scalar};
+use crate::query::function::{Args, Function, Opt, invalid, require, scalar, unchecked};
 
 pub(in crate::query::function) const FUNCTIONS: &[Function] = &[
     scalar("split(varchar(x), varchar) -> array(varchar(x))", "The pieces between delimiters, or so many.", split),
@@ -69,6 +69,7 @@ fn part(a: &Args) -> Result<ArrayRef> {
         require(index > 0, "the index must be greater than zero")?;
         let before = usize::try_from(index - 1).unwrap_or(usize::MAX);
         Ok(match delimiter {
+            "" if index > i32::MAX.into() => return Err(unchecked("the index is out of range")),
             "" => text.matches(|_| true).nth(before),
             _ => searcher.pieces(text, delimiter).nth(before),
         })

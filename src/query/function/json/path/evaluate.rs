@@ -128,7 +128,7 @@ impl<'a> Scope<'_, 'a> {
             return Ok(());
         }
         let last = elements.len() as i64 - 1;
-        let index = |node| Ok::<_, Error>(only_number(&Scope { last, ..self }.items(node)?)?.index());
+        let index = |node| only_number(&Scope { last, ..self }.items(node)?)?.index().ok_or_else(out_of_range);
         for (from, to) in subscripts {
             let from = index(from)?;
             let to = to.as_ref().map_or(Ok(from), index)?;

@@ -67,9 +67,11 @@ impl Number {
         }
     }
 
-    /// Rounded, for a subscript.
-    pub fn index(self) -> i64 {
-        self.double().round() as i64
+    /// Rounded, for a subscript. `None` if no bigint holds it.
+    pub fn index(self) -> Option<i64> {
+        Some(self.double().round())
+            .filter(|whole| (i64::MIN as f64..=i64::MAX as f64).contains(whole))
+            .map(|x| x as i64)
     }
 
     pub fn compare(self, other: Self) -> Option<Ordering> {
