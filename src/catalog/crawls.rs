@@ -153,16 +153,20 @@ impl dyn Catalog {
     /// The crawls, newest first, after marking as failed any whose process has died.
     pub(crate) async fn settled_crawls(&self) -> Result<Vec<Crawl>> {
         for crawl in self.crawls().await?.into_iter().filter(|crawl| crawl.state == CrawlState::Running) {
-            if let Some(_lease) = self.lease(&crawl.id).await? {
-                let error = Some("its process ended before it did".to_owned());
-                let crawl = Crawl { state: CrawlState::Failed, error, ..crawl };
-                match self.commit(vec![Change::EndCrawl { crawl, changes: Vec::new() }]).await {
-                    // It ended by itself since we looked.
-                    Err(error) if error.kind() == Kind::TransactionConflict => {}
-                    outcome => outcome?,
-                }
-            }
+            self.settle(crawl).await?;
         }
         self.crawls().await
+    }
+
+    /// Whether a crawl that was seen running is over. If its process has died, it is marked as failed.
+    pub(crate) async fn settle(&self, crawl: Crawl) -> Result<bool> {
+        let Some(_lease) = self.lease(&crawl.id).await? else { return Ok(false) };
+        let error = Some("its process ended before it did".to_owned());
+        let crawl = Crawl { state: CrawlState::Failed, error, ..crawl };
+        match self.commit(vec![Change::EndCrawl { crawl, changes: Vec::new() }]).await {
+            // It ended by itself since we looked.
+            Err(error) if error.kind() == Kind::TransactionConflict => Ok(true),
+            outcome => outcome.map(|()| true),
+        }
     }
 }

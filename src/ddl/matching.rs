@@ -12,7 +12,7 @@ use crate::catalog::{
 use crate::context::Context;
 use crate::error::{Error, Kind, Result};
 use crate::sql::ddl::{Comparison, Condition, Operator, PartitionSpec, Placed};
-use crate::types::hive;
+use crate::types::{Type, hive};
 
 pub(super) fn require_partitioned(table: &Table) -> Result<()> {
     match table.partition_keys.is_empty() {
@@ -82,6 +82,9 @@ pub(super) fn select(table: &Table, condition: &Condition, context: &Context) ->
 /// Narrows a request to the partitions for which a condition is true.
 pub(crate) fn narrow(table: &Table, condition: &Condition, request: PageRequest) -> Result<PageRequest> {
     let (test, keys, other) = (Test::of(table, condition, false)?, table.partition_keys.clone(), request.test);
+    if let Some((place, literal)) = test.spelling() {
+        return Err(mismatch(&keys[place], literal));
+    }
     let filter = test.filter(table);
     Ok(PageRequest { filter, test: Box::new(move |values| other(values) && test.holds(&keys, values)), ..request })
 }
@@ -110,8 +113,13 @@ impl Test {
             }
             Condition::IsNull(name) => Self::In(key(table, name)?.0, nulls(negated)),
             Condition::Like { key: name, pattern } => {
+                let ((place, column), stem) = (key(table, name)?, pattern.split(['%', '_', '\\']).next());
                 let pattern = like(pattern).map_err(|error| error.at(name.at))?;
-                Self::Like { place: key(table, name)?.0, pattern, wanted: !negated }
+                let test = Self::Like { place, pattern, wanted: !negated };
+                match stem.filter(|_| !negated && column.ty == Type::VARCHAR) {
+                    Some(stem) => Self::All(vec![Self::In(place, ValueSet::prefixed(stem)), test]),
+                    None => test,
+                }
             }
             Condition::Compare(comparison) => Self::comparing(table, comparison, negated)?,
         })
@@ -129,13 +137,18 @@ impl Test {
             (Ok(None), Operator::Equal) => return Ok(Self::In(place, nulls(negated))),
             (Ok(None), Operator::NotEqual) => return Ok(Self::In(place, nulls(!negated))),
             (Err(_), Operator::Equal) if !negated => return Ok(Self::Spelled(place, value.value.clone())),
-            _ => {
-                let (ty, literal) = (hive::name(&column.ty), &value.value);
-                return Err(value
-                    .error(Kind::TypeMismatch, format!("`{}` is of type {ty}, and '{literal}' is not", column.name)));
-            }
+            _ => return Err(mismatch(column, &value.value).at(value.at)),
         };
         Ok(Self::In(place, if negated { set.complement() } else { set }))
+    }
+
+    /// A literal that is not of its key's type, and that key's place.
+    fn spelling(&self) -> Option<(usize, &str)> {
+        match self {
+            Self::Spelled(place, raw) => Some((*place, raw)),
+            Self::All(tests) | Self::Any(tests) => tests.iter().find_map(Self::spelling),
+            _ => None,
+        }
     }
 
     fn filter(&self, table: &Table) -> PartitionFilter {
@@ -168,6 +181,10 @@ impl Test {
             Self::Any(tests) => tests.iter().any(|test| test.holds(keys, values)),
         }
     }
+}
+
+fn mismatch(key: &Column, literal: &str) -> Error {
+    Kind::TypeMismatch.error(format!("`{}` is of type {}, and '{literal}' is not", key.name, hive::name(&key.ty)))
 }
 
 fn nulls(negated: bool) -> ValueSet {

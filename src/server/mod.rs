@@ -47,6 +47,7 @@ struct Server {
     stopping: watch::Receiver<bool>,
     key: Option<Key>,
     athena: Arc<Athena>,
+    runs: glue::Runs,
 }
 
 /// Serves until SIGTERM or SIGINT. `ready` is told the address once calls are taken.
@@ -64,7 +65,9 @@ pub(crate) fn serve(session: Session, address: SocketAddr, key: Option<Key>, rea
 
         let (stop, mut stopping) = watch::channel(false);
         let athena = Athena::new(session.clone(), stopping.clone());
-        let server = Arc::new(Server { athena, session: session.clone(), stopping: stopping.clone(), key });
+        let runs = glue::Runs::default();
+        let server = Arc::new(Server { athena, session: session.clone(), stopping: stopping.clone(), key, runs });
+        tokio::spawn(glue::run_schedules(server.clone()));
         let calls = Router::new().fallback(answer).with_state(server);
         let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));
         let stopped = async move { _ = stopping.changed().await };

@@ -50,7 +50,7 @@ pub(crate) fn object(value: Value) -> Json {
 }
 
 /// A member, or if it is absent its type's default.
-fn member<T: DeserializeOwned + Default>(given: &Json, name: &str) -> Result<T> {
+pub(crate) fn member<T: DeserializeOwned + Default>(given: &Json, name: &str) -> Result<T> {
     let read = given.get(name).filter(|value| !value.is_null()).map(T::deserialize).transpose();
     Ok(read.map_err(|cause| invalid(name, cause))?.unwrap_or_default())
 }
