@@ -50,6 +50,12 @@ impl From<ApiError> for Fault {
     }
 }
 
+impl From<regex::Error> for Fault {
+    fn from(_: regex::Error) -> Self {
+        Self::invalid("the pattern is not a valid regular expression")
+    }
+}
+
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
         let message = api::describe(&error);
