@@ -249,9 +249,11 @@ impl From<DataFusionError> for Error {
             return ours.clone();
         }
         match error.find_root() {
-            DataFusionError::ResourcesExhausted(_) => Kind::ExceededMemoryLimit
-                .error("the query needs more memory than its limit")
-                .hint("raise --memory-limit, or put the smaller table on the right of each join"),
+            DataFusionError::ResourcesExhausted(_) => {
+                Kind::ExceededMemoryLimit.error("the query needs more memory than its limit").hint(
+                    "raise --memory-limit; the smaller side of a join, and all that one group collects, must fit in it",
+                )
+            }
             DataFusionError::NotImplemented(what) => Kind::NotSupported.error(what.clone()),
             root => Self::internal(root.message()),
         }

@@ -66,7 +66,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     scalar("hmac_sha512(varbinary, varbinary) -> varbinary", "The HMAC-SHA512, likewise.", sign::<Sha512>),
     Function::new("spooky_hash_v2_32(varbinary) -> varbinary", "", NO_SPOOKY),
     Function::new("spooky_hash_v2_64(varbinary) -> varbinary", "", NO_SPOOKY),
-    scalar("uuid() -> uuid", "A random UUID.", |a| a.each(|_| Ok(uuid::Uuid::new_v4().into_bytes()))).volatile(),
+    scalar("uuid() -> uuid", "A random UUID.", |a| a.each(|_| Ok(random_uuid()))).volatile(),
 ];
 
 static LAX_BASE32: LazyLock<Encoding> = LazyLock::new(|| lax(BASE32));
@@ -189,4 +189,9 @@ fn sign<Hash: EagerHash>(a: &Args) -> Result<ArrayRef> {
         let signer = Hmac::<Hash>::new_from_slice(key).map_err(|_| invalid("the key is unusable"))?;
         Ok(signer.chain_update(message).finalize().into_bytes().to_vec())
     })
+}
+
+/// `Uuid::new_v4` would ask the operating system for each one.
+fn random_uuid() -> [u8; 16] {
+    uuid::Builder::from_random_bytes(rand::random()).into_uuid().into_bytes()
 }

@@ -132,6 +132,9 @@ pub(crate) fn equality(left: &ArrayRef, right: &ArrayRef, ty: &Type) -> Result<C
             Box::new(move |a, b| Some(order(a, b) == Some(Ordering::Equal)))
         }
     };
+    if left.null_count() + right.null_count() == 0 {
+        return Ok(present);
+    }
     let (left, right) = (left.clone(), right.clone());
     Ok(Box::new(move |a, b| if left.is_null(a) || right.is_null(b) { None } else { present(a, b) }))
 }
@@ -150,6 +153,10 @@ pub(super) fn ranking(
 ) -> Result<Comparer<Result<Ordering>>> {
     let keys =
         |array: &ArrayRef| if wanted.is_gt() { with_nan_lowest(canonical(array, ty)?) } else { canonical(array, ty) };
+    if !ty.is_nested() && left.null_count() + right.null_count() == 0 {
+        let order = make_comparator(&keys(left)?, &keys(right)?, NULLS_LAST)?;
+        return Ok(Box::new(move |a, b| Ok(order(a, b))));
+    }
     let order = lexical_order(&keys(left)?, &keys(right)?, ty, &|left, right, _| {
         let order = make_comparator(left, right, NULLS_LAST)?;
         Ok(Box::new(move |a, b| Some(order(a, b))))
@@ -243,7 +250,10 @@ fn entry_type(key: &Type, value: &Type) -> Type {
     Type::tuple([key.clone(), value.clone()])
 }
 
-fn ordered(a: &Args, holds: fn(Ordering) -> bool) -> Result<ArrayRef> {
+fn ordered(a: &Args, holds: impl Fn(Ordering) -> bool + Copy) -> Result<ArrayRef> {
+    if a.types()[0] == Type::Double {
+        return a.map2(|left: f64, right: f64| Ok(left.partial_cmp(&right).is_some_and(holds)));
+    }
     let (left, right) = (a.array(0)?, a.array(1)?);
     let order = ordering(&left, &right, &a.types()[0])?;
     a.each(|row| match left.is_null(row) || right.is_null(row) {

@@ -10,6 +10,7 @@ use datafusion::arrow::row::{RowConverter, SortField};
 use foldhash::HashMap;
 use itertools::Itertools;
 
+use super::among::{SHORT_LIST, first_alike};
 use super::compare::{Comparer, canonical, equality, has_variants};
 use super::{Args, invalid};
 use crate::error::{Error, Result};
@@ -221,6 +222,8 @@ pub(super) enum Finder {
     General {
         equal: Comparer<Option<bool>>,
         is_constant: bool,
+        /// Where all rows search one long list: for each row, the first item that may be equal.
+        firsts: Option<Vec<Option<usize>>>,
     },
 }
 
@@ -229,15 +232,28 @@ impl Finder {
         let (sought, ty) = (a.raw(1)?, &a.types()[1]);
         Ok(match sought.len() == 1 && !ty.is_nested() && !has_variants(ty) {
             true => Self::Constant(eq(items, &Scalar::new(sought))?),
-            false => Self::General { equal: equality(items, sought, ty)?, is_constant: sought.len() == 1 },
+            false => {
+                let is_shared = a.raw(0)?.len() < sought.len() && items.len() > SHORT_LIST && !ty.is_nested();
+                let firsts = is_shared.then(|| first_alike(items, sought, ty)).transpose()?;
+                Self::General { equal: equality(items, sought, ty)?, is_constant: sought.len() == 1, firsts }
+            }
         })
+    }
+
+    /// Some of a row's items, among which is the first that is equal.
+    #[inline]
+    pub fn narrowed(&self, items: Range<usize>, row: usize) -> Range<usize> {
+        match self {
+            Self::General { firsts: Some(firsts), .. } => firsts[row].map_or(0..0, |first| first..first + 1),
+            _ => items,
+        }
     }
 
     #[inline]
     pub fn equals(&self, item: usize, row: usize) -> Option<bool> {
         match self {
             Self::Constant(answers) => answers.is_valid(item).then(|| answers.value(item)),
-            Self::General { equal, is_constant } => equal(item, if *is_constant { 0 } else { row }),
+            Self::General { equal, is_constant, .. } => equal(item, if *is_constant { 0 } else { row }),
         }
     }
 }

@@ -48,7 +48,8 @@ fn look_up(a: &Args, must_exist: bool) -> Result<ArrayRef> {
     let finder = Finder::new(a, &maps.fields()[0])?;
     one_each(a, &maps.fields()[1], |row| {
         let key = row.min(sought.len() - 1);
-        let found = maps.get(row).filter(|_| sought.is_valid(key))?.find(|at| finder.equals(*at, row) == Some(true));
+        let entries = maps.get(row).filter(|_| sought.is_valid(key))?;
+        let found = finder.narrowed(entries, row).find(|at| finder.equals(*at, row) == Some(true));
         found.map(Ok).or_else(|| {
             must_exist.then(|| {
                 let key = text::value(sought, &a.types()[1], key)?;

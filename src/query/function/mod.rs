@@ -12,6 +12,7 @@
 //! the first wins, so list integers before decimals. A name that starts with `$` is an operator, hidden from users.
 
 pub(crate) mod aggregate;
+pub(crate) mod among;
 mod args;
 mod arithmetic;
 mod array;
@@ -83,6 +84,7 @@ const FAMILIES: &[(&str, &[Function])] = &[
     ("JSON", json::FUNCTIONS),
     ("JSON", json::standard::FUNCTIONS),
     ("Comparison", compare::FUNCTIONS),
+    ("Comparison", among::FUNCTIONS),
     ("Constructors", construct::FUNCTIONS),
     ("Array", array::FUNCTIONS),
     ("Map", map::FUNCTIONS),
@@ -195,6 +197,18 @@ pub(crate) fn overloads(name: &str) -> &'static [&'static Function] {
         by_name
     });
     BY_NAME.get(name).map_or(&[], Vec::as_slice)
+}
+
+/// Whether any NULL among the arguments gives NULL. It may say no of a function for which that holds.
+pub(crate) fn passes_null(function: &Function) -> bool {
+    const STRICT: [&str; 7] =
+        ["Math", "Bitwise", "String", "Regular expression", "Binary", "URL and network", "Date and time"];
+    const OTHERS: [&str; 5] = ["$cast", "$field", "$subscript", "element_at", "cardinality"];
+    let name = function.name();
+    let mut strict = FAMILIES.iter().filter(|(family, _)| STRICT.contains(family)).flat_map(|(_, all)| *all);
+    OTHERS.contains(&name)
+        || json::FUNCTIONS.contains(function)
+        || (name != "concat_ws" && strict.any(|known| known == function))
 }
 
 /// INVALID_FUNCTION_ARGUMENT.

@@ -1,13 +1,17 @@
 //! Comparisons. They stay DataFusion's own wherever that gives SQL's answer, since a call would blind the optimiser.
 
+use datafusion::arrow::array::Array;
+use datafusion::arrow::buffer::OffsetBuffer;
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{Expr, Operator, binary_expr, lit};
 use itertools::Itertools;
 
 use super::{Lowering, filters, logic};
 use crate::error::Result;
+use crate::query::function::among::SHORT_LIST;
 use crate::query::scalar::{Op, Scalar};
 use crate::types::Type;
+use crate::types::storage::list_array;
 
 impl Lowering<'_> {
     pub(super) fn compare(&self, left: &Scalar, operator: Operator, right: &Scalar) -> Result<Expr> {
@@ -42,6 +46,14 @@ impl Lowering<'_> {
         let keys: Vec<_> = list.iter().map(|item| self.key(item)).try_collect()?;
         if is_plain(&value.ty) || (value.ty.is_float() && keys.iter().all(is_number)) {
             return Ok(self.key(value)?.in_list(keys, false));
+        }
+        if list.len() > SHORT_LIST
+            && let Some(constants) = keys.iter().map(|key| key.as_literal().cloned()).collect::<Option<Vec<_>>>()
+        {
+            let items = ScalarValue::iter_to_array(constants)?;
+            let items = list_array(OffsetBuffer::from_lengths([items.len()]), items, None)?;
+            let items = Scalar::literal(ScalarValue::try_from_array(&items, 0)?, Type::array(value.ty.clone()));
+            return self.expr(&Scalar::call("$among", vec![value.clone(), items])?);
         }
         let tests: Vec<_> = list.iter().map(|item| self.compare(value, Operator::Eq, item)).try_collect()?;
         Ok(logic::any(tests))

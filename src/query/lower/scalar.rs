@@ -23,10 +23,6 @@ use crate::types::Type;
 static UNANSWERED: Function =
     function::scalar("$subquery(bigint) -> T", "", |_| Err(Error::internal("a subquery was not run"))).volatile();
 
-/// Calls that give NULL for any NULL, so that under `try` their arguments may turn their own errors into NULL.
-const PASS_NULL: [&str; 9] =
-    ["$cast", "$add", "$subtract", "$multiply", "$divide", "$modulus", "date", "json_extract", "json_extract_scalar"];
-
 /// DataFusion plans nested calls in cubic time, so a long chain such as `a + b + ...` is compiled in pieces this deep.
 const MAX_DEPTH: usize = 32;
 
@@ -90,20 +86,25 @@ impl Lowering<'_> {
                 cast(self.lower(value, in_try)?, scalar.ty.storage())
             }
             (Op::Call { call, lenient }, args) => self.call(call, args, *lenient, in_try)?,
+            (Op::Compare(operator), [left, right]) if in_try && operator.returns_null_on_null() => {
+                settled(self.compare(&tried(left), *operator, &tried(right))?)?
+            }
             (Op::Compare(operator), [left, right]) => settled(self.compare(left, *operator, right)?)?,
             (Op::In, [value, list @ ..]) => self.in_list(value, list)?,
             (Op::Like(pattern), [value]) => {
                 let pattern = lit(ScalarValue::Utf8View(Some(pattern.clone())));
-                Expr::Like(Like::new(false, Box::new(self.expr(value)?), Box::new(pattern), None, false))
+                Expr::Like(Like::new(false, Box::new(self.lower(value, in_try)?), Box::new(pattern), None, false))
             }
             (Op::And, terms) => logic::all(self.exprs(terms)?),
             (Op::Or, terms) => logic::any(self.exprs(terms)?),
-            (Op::Not, [test]) => logic::not(self.expr(test)?),
+            (Op::Not, [test]) => logic::not(self.lower(test, in_try)?),
             (Op::IsNull, [value]) => self.expr(value)?.is_null(),
-            (Op::Case, [otherwise]) => self.expr(otherwise)?,
+            (Op::Case, [otherwise]) => self.lower(otherwise, in_try)?,
             (Op::Case, [branches @ .., otherwise]) => {
-                let branches = self.exprs(branches)?.into_iter().map(Box::new).tuples().collect();
-                Expr::Case(Case::new(None, branches, Some(Box::new(self.expr(otherwise)?))))
+                let result = |value| self.lower(value, in_try).map(Box::new);
+                let branches =
+                    branches.iter().tuples().map(|(test, value)| Ok((self.expr(test)?.into(), result(value)?)));
+                Expr::Case(Case::new(None, branches.collect::<Result<_>>()?, Some(result(otherwise)?)))
             }
             (op, _) => return Err(Error::internal(format!("{op:?} is out of place"))),
         })
@@ -125,7 +126,7 @@ impl Lowering<'_> {
                 ))?);
             } else {
                 closures.push(None);
-                inputs.push(self.lower(arg, in_try && PASS_NULL.contains(&name))?);
+                inputs.push(self.lower(arg, in_try && function::passes_null(call.function))?);
             }
         }
         inputs.extend(captured.iter().map(|slot| self.column(slot.id)));
@@ -171,6 +172,16 @@ impl Lowering<'_> {
     pub(super) fn schema<'s>(&self, slots: impl IntoIterator<Item = &'s Slot>) -> Result<DFSchema> {
         let fields = slots.into_iter().map(|slot| Field::new(self.name(slot.id), slot.ty.storage(), true));
         Ok(Schema::new(fields.collect_vec()).try_into()?)
+    }
+}
+
+/// The value under a `try` of its own.
+fn tried(value: &Scalar) -> Scalar {
+    match function::overloads("$try") {
+        [attempt] if !value.args.is_empty() => {
+            Scalar::typed(attempt, vec![Scalar::lambda(Vec::new(), value.clone())], value.ty.clone())
+        }
+        _ => value.clone(),
     }
 }
 

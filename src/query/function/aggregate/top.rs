@@ -164,6 +164,9 @@ impl Fold for Top {
 
     #[inline]
     fn add(&self, kept: &mut Kept, batch: &Candidates, row: usize) -> Result<()> {
+        if self.key.is_none() && kept.worst.is_some() {
+            return Ok(());
+        }
         if kept.limit == 0 {
             kept.limit = match self.keep {
                 Keep::Many(at) => usize::try_from(batch.columns[at].as_primitive::<Int64Type>().value(row))

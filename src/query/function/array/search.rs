@@ -81,13 +81,14 @@ impl Search {
     }
 
     fn first(&self, items: Range<usize>, row: usize) -> Result<Option<usize>> {
+        let items = self.finder.narrowed(items, row);
         items.map(|item| Ok(self.matches(item, row)?.then_some(item))).find_map(Result::transpose).transpose()
     }
 }
 
 pub(super) fn contains(a: &Args) -> Result<ArrayRef> {
     let search = Search::new(a)?;
-    let nulls = search.lists.items.nulls();
+    let nulls = search.lists.items.nulls().filter(|nulls| nulls.null_count() > 0);
     a.each(|row| {
         let Some(mut items) = search.items(row) else { return Ok(None) };
         let found = search.first(items.clone(), row)?.is_some();

@@ -3,6 +3,7 @@
 //! A `json` value is compact text. These functions take any text too, and most give NULL where it is malformed.
 
 mod construct;
+mod copy;
 pub(super) mod from_sql;
 mod locator;
 mod path;
@@ -13,9 +14,10 @@ mod tree;
 
 use datafusion::arrow::array::ArrayRef;
 
+use self::copy::Copier;
 use self::locator::Locator;
 use self::reader::{Reader, Token};
-use self::tree::{Json, Keys, copy, write_quoted};
+use self::tree::{Json, write_quoted};
 use super::{Args, Function, Output, invalid, scalar};
 use crate::error::{Error, Result};
 use crate::types::Type;
@@ -32,7 +34,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
     scalar("json_size(varchar, varchar) -> bigint", "How many members or elements the value at a path has.", size),
     scalar("json_size(json, varchar) -> bigint", "", size),
     scalar("json_parse(varchar) -> json", "Reads JSON, and sorts the keys of its objects.", |a| {
-        a.write1(|out, text| Json::parse(text, Keys::Sorted).map(|json| json.write(out)).ok_or_else(|| malformed(text)))
+        let mut copier = Copier::sorting();
+        a.write1(|out, text| copier.whole(text, out).ok_or_else(|| malformed(text)))
     }),
     scalar("json_format(json) -> varchar", "The JSON as text.", |a| a.array(0)),
     scalar("is_json_scalar(varchar) -> boolean", "Whether the JSON is neither an array nor an object.", is_scalar),
@@ -80,10 +83,11 @@ fn extract_scalar(a: &Args) -> Result<ArrayRef> {
 
 fn extract(a: &Args) -> Result<ArrayRef> {
     let (texts, paths, mut locators) = (a.column::<&str>(0)?, a.column::<&str>(1)?, a.memo(Locator::compile));
+    let mut copier = Copier::default();
     a.write_each(|out, row| {
         let Some((text, path)) = texts.get(row).zip(paths.get(row)) else { return Ok(false) };
         let mut reader = Reader::new(text);
-        Ok(locators.get(path)?.find(&mut reader).and_then(|token| copy(token, &mut reader, out)).is_some())
+        Ok(locators.get(path)?.find(&mut reader).and_then(|token| copier.value(token, &mut reader, out)).is_some())
     })
 }
 
@@ -118,8 +122,7 @@ fn get(a: &Args) -> Result<ArrayRef> {
             return token.text();
         }
         let mut text = String::new();
-        Json::read(token, &mut reader, Keys::Distinct)?
-            .write_with(&mut text, |out, text| write_quoted(out, text, |_| false));
+        Json::read(token, &mut reader)?.write_with(&mut text, |out, text| write_quoted(out, text, |_| false));
         Some(text.into())
     };
     a.map2(|text, index| Ok(element(text, index)))

@@ -51,6 +51,12 @@ impl<'a> Quoted<'a> {
         if self.has_escapes { self.unescaped().into() } else { self.raw.into() }
     }
 
+    /// The text, if it has no escapes.
+    #[inline]
+    pub fn plain(self) -> Option<&'a str> {
+        (!self.has_escapes).then_some(self.raw)
+    }
+
     /// Half of a surrogate pair becomes `?`, as it does when Java encodes it.
     fn unescaped(self) -> String {
         let (mut text, mut rest) = (String::with_capacity(self.raw.len()), self.raw);
@@ -245,20 +251,39 @@ impl<'a> Reader<'a> {
     /// The next key and value of the open object, or `Some(None)` at its end.
     #[inline]
     pub fn member(&mut self) -> Option<Option<(Quoted<'a>, Token<'a>)>> {
+        let Some(key) = self.key()? else { return Some(None) };
+        Some(Some((key, self.token()?)))
+    }
+
+    /// The next key of the open object, whose value is still to be read, or `Some(None)` at its end.
+    #[inline(always)]
+    pub fn key(&mut self) -> Option<Option<Quoted<'a>>> {
         if !self.has_more(b'}')? {
             return Some(None);
         }
         let key = self.string()?;
-        self.expect(b':')?;
-        Some(Some((key, self.token()?)))
+        self.expect(b':').map(|()| Some(key))
+    }
+
+    /// The text of the next element of the open array, or `Some(None)` at its end.
+    #[inline]
+    pub fn element_text(&mut self) -> Option<Option<&'a str>> {
+        if self.has_more(b']')? { self.value_text().map(Some) } else { Some(None) }
+    }
+
+    /// Passes over a value, and gives its text.
+    #[inline]
+    pub fn value_text(&mut self) -> Option<&'a str> {
+        self.peek();
+        let start = self.at;
+        self.pass_value()?;
+        self.text.get(start..self.at)
     }
 
     /// The value of the first member with this key, in the open object.
     #[inline]
     pub fn find_member(&mut self, name: &str) -> Option<Token<'a>> {
-        while self.has_more(b'}')? {
-            let key = self.string()?;
-            self.expect(b':')?;
+        while let Some(key) = self.key()? {
             if key.is(name) {
                 return self.token();
             }
@@ -277,7 +302,7 @@ impl<'a> Reader<'a> {
 
     /// Most of a document is only passed over, so this builds no token for the common kinds of value.
     #[inline(always)]
-    fn pass_value(&mut self) -> Option<()> {
+    pub fn pass_value(&mut self) -> Option<()> {
         match self.peek() {
             b'"' => self.pass_string().map(drop),
             b'-' | b'0'..=b'9' => self.pass_number().map(drop),

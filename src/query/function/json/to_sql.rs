@@ -1,48 +1,37 @@
 //! JSON values as SQL values, a level of nesting at a time. A scalar converts as the SQL value of its own kind would.
 
-use std::collections::HashSet;
-use std::rc::Rc;
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{
-    Array, ArrayRef, BooleanArray, Decimal128Array, Float64Array, Int64Array, StringViewArray, new_null_array,
+    Array, ArrayRef, BooleanArray, Decimal128Array, Float64Array, Int64Array, NullBufferBuilder, StringViewArray,
+    StringViewBuilder, new_null_array,
 };
-use datafusion::arrow::buffer::{NullBuffer, OffsetBuffer};
-use datafusion::arrow::compute::{concat, interleave, nullif};
+use datafusion::arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
+use datafusion::arrow::compute::{interleave, nullif};
 use itertools::Itertools;
 
-use super::excerpt;
-use super::tree::{Json, Keys};
+use super::copy::Copier;
+use super::reader::{Reader, Token};
+use super::tree::Json;
+use super::{excerpt, in_array};
 use crate::error::{Kind, Result};
-use crate::query::function::compare::total_order;
+use crate::query::function::lists::{ItemSet, offsets};
 use crate::query::function::{Args, cast};
 use crate::types::storage::{list_array, row_array};
 use crate::types::{MAX_DECIMAL_PRECISION, RowField, Type};
 
-/// A value, or a field that its object lacks, and the row of the batch that it is part of.
-type Item<'a> = (Option<&'a Json<'a>>, usize);
-
-/// Trees take many times the memory of their text, so only a few rows are held at once.
-const ROWS_AT_ONCE: usize = 512;
+/// The text of a value, or a field that its object lacks, and the row of the batch that it is part of.
+type Item<'a> = (Option<&'a str>, usize);
 
 pub(crate) fn cast(a: &Args) -> Result<ArrayRef> {
-    let texts = a.column::<&str>(0)?;
-    let parts = (0..a.rows()).step_by(ROWS_AT_ONCE).map(|start| {
-        cast_rows(a, &(start..a.rows().min(start + ROWS_AT_ONCE)).map(|row| texts.get(row)).collect_vec())
-    });
-    let parts: Vec<ArrayRef> = parts.try_collect()?;
-    Ok(concat(&parts.iter().map(AsRef::as_ref).collect_vec())?)
-}
-
-fn cast_rows(a: &Args, texts: &[Option<&str>]) -> Result<ArrayRef> {
-    let trees = texts.iter().map(|text| Json::parse((*text)?, Keys::AsWritten)).collect_vec();
-    let mut failed = texts.iter().zip(&trees).map(|(text, tree)| text.is_some() && tree.is_none()).collect_vec();
-    let array = convert(&trees.iter().map(Option::as_ref).zip(0..).collect_vec(), a.result(), &mut failed)?;
+    let (texts, mut failed) = (a.column::<&str>(0)?, vec![false; a.rows()]);
+    let array = convert(&(0..a.rows()).map(|row| (texts.get(row), row)).collect_vec(), a.result(), &mut failed)?;
     match failed.iter().position(|failed| *failed) {
         None => Ok(array),
         Some(_) if a.lenient() => Ok(nullif(&array, &BooleanArray::from(failed))?),
         Some(row) => {
-            let text = excerpt(texts[row].unwrap_or_default());
+            let text = excerpt(texts.get(row).unwrap_or_default());
             Err(Kind::InvalidCastArgument.error(format!("cannot cast JSON '{text}' to {}", a.result())))
         }
     }
@@ -50,72 +39,121 @@ fn cast_rows(a: &Args, texts: &[Option<&str>]) -> Result<ArrayRef> {
 
 /// Marks the rows in which something does not convert.
 fn convert(items: &[Item], to: &Type, failed: &mut [bool]) -> Result<ArrayRef> {
-    let array = match to {
-        Type::Json => Arc::new(items.iter().map(|(json, _)| json.map(Json::to_string)).collect::<StringViewArray>()),
+    let array: ArrayRef = match to {
+        Type::Json => {
+            let (mut values, mut copier) = (StringViewBuilder::with_capacity(items.len()), Copier::default());
+            let mut out = String::new();
+            for (text, _) in items {
+                out.clear();
+                let copied = text.and_then(|text| copier.whole(text, &mut out));
+                values.append_option(copied.map(|()| &out));
+            }
+            Arc::new(values.finish())
+        }
         Type::Array(element) => {
-            let (offsets, nulls, inner) =
-                flatten(items, |json| if let Json::Array(all) = json { Some(all) } else { None });
-            let inner = inner.into_iter().map(|(json, row)| (Some(json), row)).collect_vec();
+            let (offsets, nulls, inner) = flatten(items, elements)?;
             list_array(offsets, convert(&inner, element, failed)?, nulls)?
         }
         Type::Map(key, value) => maps(items, key, value, failed)?,
         Type::Row(fields) => rows(items, fields, failed)?,
-        _ => scalars(&items.iter().map(|(json, _)| *json).collect_vec(), to)?,
+        _ => {
+            let values = items.iter().map(|(text, _)| read_scalar((*text)?)).collect_vec();
+            scalars(&values.iter().map(Option::as_ref).collect_vec(), to)?
+        }
     };
-    for (at, (json, row)) in items.iter().enumerate() {
-        failed[*row] |= array.is_null(at) && !matches!(json, None | Some(Json::Null));
+    let is_null = |text: &str| matches!(read_scalar(text), Some(Json::Null));
+    for at in array.nulls().map(|nulls| !nulls.inner()).iter().flat_map(BooleanBuffer::set_indices) {
+        let (text, row) = items[at];
+        failed[row] |= !text.is_none_or(is_null);
     }
     Ok(array)
+}
+
+fn read_scalar(text: &str) -> Option<Json<'_>> {
+    let mut reader = Reader::new(text);
+    let token = reader.token().filter(|token| !matches!(token, Token::Array | Token::Object))?;
+    Json::read(token, &mut reader).filter(|_| reader.is_done())
+}
+
+/// Adds the elements, and gives `None` unless the text is an array.
+fn elements<'a>(text: &'a str, row: usize, all: &mut Vec<Item<'a>>) -> Option<()> {
+    let mut reader = in_array(text)?;
+    while let Some(element) = reader.element_text()? {
+        all.push((Some(element), row));
+    }
+    reader.is_done().then_some(())
+}
+
+/// Adds the members, and gives `None` unless the text is an object.
+fn members<'a>(text: &'a str, row: usize, all: &mut Vec<(Cow<'a, str>, Item<'a>)>) -> Option<()> {
+    let mut reader = Reader::new(text);
+    reader.token().filter(|token| matches!(token, Token::Object))?;
+    while let Some(key) = reader.key()? {
+        all.push((key.decode(), (Some(reader.value_text()?), row)));
+    }
+    reader.is_done().then_some(())
 }
 
 /// The parts of each item, end to end. An item that has no such parts is NULL.
 fn flatten<'a, T>(
     items: &[Item<'a>],
-    parts: impl Fn(&'a Json<'a>) -> Option<&'a Rc<Vec<T>>>,
-) -> (OffsetBuffer<i32>, Option<NullBuffer>, Vec<(&'a T, usize)>) {
-    let lists = items.iter().map(|(json, row)| (json.and_then(&parts), *row)).collect_vec();
-    let offsets = OffsetBuffer::from_lengths(lists.iter().map(|(list, _)| list.map_or(0, |list| list.len())));
-    let nulls = lists.iter().map(|(list, _)| list.is_some()).collect();
-    let all = lists.iter().flat_map(|(list, row)| list.iter().flat_map(|list| list.iter()).map(|part| (part, *row)));
-    (offsets, Some(nulls), all.collect())
+    add_parts: fn(&'a str, usize, &mut Vec<T>) -> Option<()>,
+) -> Result<(OffsetBuffer<i32>, Option<NullBuffer>, Vec<T>)> {
+    let (mut all, mut lengths, mut nulls) = (Vec::new(), Vec::new(), NullBufferBuilder::new(items.len()));
+    for (text, row) in items {
+        let before = all.len();
+        let is_present = text.and_then(|text| add_parts(text, *row, &mut all)).is_some();
+        if !is_present {
+            all.truncate(before);
+        }
+        nulls.append(is_present);
+        lengths.push(all.len() - before);
+    }
+    Ok((offsets(lengths)?, nulls.finish(), all))
 }
 
 fn maps(items: &[Item], key: &Type, value: &Type, failed: &mut [bool]) -> Result<ArrayRef> {
-    let (offsets, nulls, members) = flatten(items, |json| if let Json::Object(all) = json { Some(all) } else { None });
-    let names: ArrayRef = Arc::new(StringViewArray::from_iter_values(members.iter().map(|((name, _), _)| name)));
+    let (offsets, nulls, members) = flatten(items, members)?;
+    let names: ArrayRef = Arc::new(StringViewArray::from_iter_values(members.iter().map(|(name, _)| name)));
     let keys = cast::convert(&names, &Type::VARCHAR, key, true)?;
-    let order = total_order(&keys, &keys, key)?;
+    let mut seen = ItemSet::new(&keys, key)?;
     for (ends, (_, row)) in offsets.windows(2).zip(items) {
-        let mut all = ends[0] as usize..ends[1] as usize;
-        let repeats = all.clone().sorted_by(|a, b| order(*a, *b)).tuple_windows().any(|(a, b)| order(a, b).is_eq());
-        failed[*row] |= repeats || all.any(|at| keys.is_null(at));
+        seen.clear();
+        failed[*row] |= (ends[0] as usize..ends[1] as usize).any(|at| keys.is_null(at) || !seen.insert(at));
     }
-    let values = convert(&members.iter().map(|((_, json), row)| (Some(json), *row)).collect_vec(), value, failed)?;
+    let values = convert(&members.iter().map(|(_, value)| *value).collect_vec(), value, failed)?;
     list_array(offsets, row_array(vec![keys, values], None)?, nulls)
 }
 
 /// An array fills the fields in order, and an object by name.
 fn rows(items: &[Item], fields: &[RowField], failed: &mut [bool]) -> Result<ArrayRef> {
     let names: Option<Vec<&str>> = fields.iter().map(|field| field.name.as_deref()).collect();
-    let names = names.filter(|names| names.iter().collect::<HashSet<_>>().len() == names.len());
+    let names = names.filter(|names| names.iter().all_unique());
     let mut columns: Vec<Vec<Item>> = vec![items.iter().map(|(_, row)| (None, *row)).collect(); fields.len()];
-    let nulls: NullBuffer = (0..items.len()).map(|at| fill(&mut columns, at, items[at].0, names.as_deref())).collect();
+    let (mut placed, mut named) = (Vec::new(), Vec::new());
+    let mut fill = |at: usize| {
+        let (text, row) = (items[at].0?, items[at].1);
+        placed.clear();
+        if elements(text, row, &mut placed).is_some() && placed.len() == columns.len() {
+            columns.iter_mut().zip(&placed).for_each(|(column, element)| column[at] = *element);
+            return Some(());
+        }
+        named.clear();
+        let (names, ()) = (names.as_ref()?, members(text, row, &mut named)?);
+        named.iter().try_for_each(|(key, value)| match names.iter().position(|name| is_named(key, name)) {
+            Some(field) => std::mem::replace(&mut columns[field][at], *value).0.is_none().then_some(()),
+            None => Some(()),
+        })
+    };
+    let nulls: NullBuffer = (0..items.len()).map(|at| fill(at).is_some()).collect();
     let columns = columns.iter().zip(fields).map(|(column, field)| convert(column, &field.ty, failed));
     row_array(columns.try_collect()?, Some(nulls))
 }
 
-/// Whether the value is a row.
-fn fill<'a>(columns: &mut [Vec<Item<'a>>], at: usize, json: Option<&'a Json<'a>>, names: Option<&[&str]>) -> bool {
-    match (json, names) {
-        (Some(Json::Array(elements)), _) if elements.len() == columns.len() => {
-            columns.iter_mut().zip(elements.iter()).for_each(|(column, element)| column[at].0 = Some(element));
-            true
-        }
-        (Some(Json::Object(members)), Some(names)) => members.iter().all(|(key, value)| {
-            let field = names.iter().position(|name| key.chars().flat_map(char::to_lowercase).eq(name.chars()));
-            field.is_none_or(|field| columns[field][at].0.replace(value).is_none())
-        }),
-        _ => false,
+fn is_named(key: &str, field: &str) -> bool {
+    match key.is_ascii() {
+        true => key.len() == field.len() && key.bytes().map(|byte| byte.to_ascii_lowercase()).eq(field.bytes()),
+        false => key.chars().flat_map(char::to_lowercase).eq(field.chars()),
     }
 }
 

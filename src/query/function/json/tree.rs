@@ -31,25 +31,10 @@ pub(super) enum Json<'a> {
     Object(Rc<Vec<Member<'a>>>),
 }
 
-/// What becomes of an object's keys on reading.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Keys {
-    AsWritten,
-    /// A repeated key keeps its first place and its last value.
-    Distinct,
-    /// Distinct and in order, so that equal values have equal text.
-    Sorted,
-}
-
 impl<'a> Json<'a> {
-    /// Reads one value, which only blanks may follow.
-    pub fn parse(text: &'a str, keys: Keys) -> Option<Self> {
-        let mut reader = Reader::new(text);
-        Self::read(reader.token()?, &mut reader, keys).filter(|_| reader.is_done())
-    }
-
-    /// Reads the value that the token begins.
-    pub fn read(token: Token<'a>, reader: &mut Reader<'a>, keys: Keys) -> Option<Self> {
+    /// Reads the value that the token begins. A repeated key keeps its first place and its last value.
+    #[inline]
+    pub fn read(token: Token<'a>, reader: &mut Reader<'a>) -> Option<Self> {
         Some(match token {
             Token::Null => Self::Null,
             Token::Boolean(value) => Self::Boolean(value),
@@ -59,16 +44,16 @@ impl<'a> Json<'a> {
             Token::Array => {
                 let mut elements = Vec::new();
                 while let Some(token) = reader.element()? {
-                    elements.push(Self::read(token, reader, keys)?);
+                    elements.push(Self::read(token, reader)?);
                 }
                 Self::Array(elements.into())
             }
             Token::Object => {
                 let mut members = Vec::new();
                 while let Some((key, token)) = reader.member()? {
-                    members.push((key.decode(), Self::read(token, reader, keys)?));
+                    members.push((key.decode(), Self::read(token, reader)?));
                 }
-                Self::Object(keys.arrange(members).into())
+                Self::Object(distinct(members).into())
             }
         })
     }
@@ -76,13 +61,13 @@ impl<'a> Json<'a> {
     /// As [`Self::read`], but leaves out every member that is not on the way along these keys.
     pub fn read_along(token: Token<'a>, reader: &mut Reader<'a>, way: &[String]) -> Option<Self> {
         let (Token::Object, Some((wanted, onward))) = (token, way.split_first()) else {
-            return Self::read(token, reader, Keys::Distinct);
+            return Self::read(token, reader);
         };
         let mut last = None;
-        while let Some((key, token)) = reader.member()? {
+        while let Some(key) = reader.key()? {
             match key.is(wanted) {
-                true => last = Some((key.decode(), Self::read_along(token, reader, onward)?)),
-                false => reader.skip(token)?,
+                true => last = Some((key.decode(), Self::read_along(reader.token()?, reader, onward)?)),
+                false => reader.pass_value()?,
             }
         }
         Some(Self::Object(Vec::from_iter(last).into()))
@@ -138,48 +123,12 @@ impl fmt::Display for Json<'_> {
     }
 }
 
-impl Keys {
-    fn arrange(self, mut members: Vec<Member>) -> Vec<Member> {
-        const FEW: usize = 16;
-        match self {
-            Self::AsWritten => {}
-            Self::Distinct if members.len() < FEW && members.iter().tuple_combinations().all(|(a, b)| a.0 != b.0) => {}
-            Self::Distinct => return members.into_iter().collect::<IndexMap<_, _>>().into_iter().collect(),
-            Self::Sorted => {
-                members.reverse();
-                members.sort_by(|a, b| java_order(&a.0, &b.0));
-                members.dedup_by(|a, b| a.0 == b.0);
-            }
-        }
-        members
+fn distinct(members: Vec<Member>) -> Vec<Member> {
+    const FEW: usize = 16;
+    if members.len() < FEW && members.iter().tuple_combinations().all(|(a, b)| a.0 != b.0) {
+        return members;
     }
-}
-
-/// Writes the value that the token begins, without holding its containers in memory.
-pub(super) fn copy<'a>(token: Token<'a>, reader: &mut Reader<'a>, out: &mut String) -> Option<()> {
-    let mut separator = "";
-    match token {
-        Token::Array => {
-            out.push('[');
-            while let Some(element) = reader.element()? {
-                out.push_str(std::mem::replace(&mut separator, ","));
-                copy(element, reader, out)?;
-            }
-            out.push(']');
-        }
-        Token::Object => {
-            out.push('{');
-            while let Some((key, value)) = reader.member()? {
-                out.push_str(std::mem::replace(&mut separator, ","));
-                write_string(out, &key.decode());
-                out.push(':');
-                copy(value, reader, out)?;
-            }
-            out.push('}');
-        }
-        scalar => Json::read(scalar, reader, Keys::AsWritten)?.write(out),
-    }
-    Some(())
+    members.into_iter().collect::<IndexMap<_, _>>().into_iter().collect()
 }
 
 /// Java compares strings by their UTF-16 units.
@@ -212,14 +161,21 @@ pub(super) fn write_bare_if(out: &mut String, is_bare: bool, write: impl FnOnce(
     out.push_str(quote);
 }
 
+/// Whether every character is in the basic plane.
+#[inline]
+pub(super) fn is_basic(text: &str) -> bool {
+    text.is_ascii() || text.bytes().all(|byte| byte < 0xF0)
+}
+
 /// A character beyond the basic plane becomes two escapes.
 pub(super) fn write_string(out: &mut String, text: &str) {
     write_quoted(out, text, |character| character.len_utf16() > 1);
 }
 
+/// `is_escaped` is asked only about characters beyond the basic plane.
 pub(super) fn write_quoted(out: &mut String, text: &str, is_escaped: fn(char) -> bool) {
     out.push('"');
-    if text.is_ascii() && plain_length(text.as_bytes()) == text.len() {
+    if is_basic(text) && plain_length(text.as_bytes()) == text.len() {
         out.push_str(text);
         return out.push('"');
     }
