@@ -13,6 +13,7 @@ mod round_trip;
 mod runner;
 mod sandbox;
 mod scripts;
+mod server;
 mod sql;
 mod text;
 mod writes;

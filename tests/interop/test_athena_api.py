@@ -8,6 +8,7 @@ import botocore
 import loopback
 import pytest
 from botocore.exceptions import ClientError
+from packaging.version import Version
 
 pytestmark = pytest.mark.both_protocols
 
@@ -68,7 +69,7 @@ def refusal(name, text):
 
 
 def test_each_boto3_speaks_the_protocol_that_it_is_here_for(athena):
-    is_old = tuple(map(int, botocore.__version__.split("."))) < (1, 44, 17)
+    is_old = Version(botocore.__version__) < Version("1.44.17")
     assert athena.client.meta.service_model.protocol == ("json" if is_old else "rest-json")
 
 
