@@ -17,6 +17,7 @@ mod presence;
 pub(crate) mod recognise;
 mod serde;
 mod skipping;
+mod terms;
 mod text;
 
 use std::collections::BTreeMap;

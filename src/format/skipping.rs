@@ -18,6 +18,7 @@ use datafusion::physical_plan::PhysicalExpr;
 use itertools::Itertools;
 
 use super::adapt::{Binding, Declared};
+use super::terms::Terms;
 
 /// The scan's predicate, which a join or a top-k may tighten while the query runs.
 #[derive(Default)]
@@ -27,6 +28,7 @@ pub(super) struct Predicate(Mutex<Option<(u64, Option<Arc<Filter>>)>>);
 pub(super) struct Filter {
     /// A test to apply before the other columns are decoded. It passes at least the rows that the predicate does.
     pub early: Arc<dyn PhysicalExpr>,
+    pub terms: Terms,
     /// The wanted columns that it looks at, in order.
     pub columns: Vec<usize>,
     pub pruning: Option<Arc<PruningPredicate>>,
@@ -67,8 +69,9 @@ impl Filter {
         let open_ended = columns.iter().copied().filter(passes_nan).collect();
         // A top-k looks at all of its keys, though the first decides nearly every row.
         let first = first_column(&expression).filter(|_| columns.len() == declared.schema.fields().len());
+        let terms = Terms::of(&expression, &declared.schema);
         let early = first.and_then(|first| implied(&expression, first)).unwrap_or(expression);
-        (!columns.is_empty()).then_some(Self { early, columns, pruning, open_ended })
+        (!columns.is_empty()).then_some(Self { early, terms, columns, pruning, open_ended })
     }
 
     /// For parts with these numbers of rows, whether each may hold a match. `bounds` is asked about wanted columns.
@@ -101,13 +104,13 @@ pub(super) fn columns_of(expression: &Arc<dyn PhysicalExpr>) -> Vec<usize> {
     collect_columns(expression).iter().map(|column| column.index()).sorted().collect()
 }
 
-fn first_column(expression: &Arc<dyn PhysicalExpr>) -> Option<usize> {
+pub(super) fn first_column(expression: &Arc<dyn PhysicalExpr>) -> Option<usize> {
     let own = expression.downcast_ref::<expressions::Column>().map(expressions::Column::index);
     own.or_else(|| expression.children().into_iter().find_map(first_column))
 }
 
 /// What a predicate implies of one column alone. A term on others may leave an AND, but voids an OR.
-fn implied(predicate: &Arc<dyn PhysicalExpr>, column: usize) -> Option<Arc<dyn PhysicalExpr>> {
+pub(super) fn implied(predicate: &Arc<dyn PhysicalExpr>, column: usize) -> Option<Arc<dyn PhysicalExpr>> {
     let Some(both) = predicate.downcast_ref::<BinaryExpr>().filter(|both| both.op().is_logic_operator()) else {
         return (columns_of(predicate) == [column]).then(|| predicate.clone());
     };

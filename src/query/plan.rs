@@ -15,7 +15,7 @@ use super::function::{at_most_one, cast};
 use super::joins::{self, Ordered};
 use super::lower::filters::PushFilters;
 use super::lower::join_facts::HideJoinFacts;
-use super::lower::{Lowering, short_circuit};
+use super::lower::{Lowering, grouping, join_keys, short_circuit};
 use super::ordered;
 use super::relation::Relation;
 use super::resolve::{Resolved, resolve};
@@ -166,7 +166,7 @@ impl Plan {
         let options = &mut state.config_mut().options_mut().optimizer;
         (options.join_reordering, options.repartition_joins) = (false, largest_build > MAX_SHARED_BUILD);
         let plan = short_circuit::guard_plan(state.query_planner().create_physical_plan(&plan, &state).await?)?;
-        Ok(ordered::rewrite(plan)?)
+        Ok(join_keys::publish_keys(grouping::number_groups(ordered::rewrite(plan)?)?)?)
     }
 
     fn state(&self) -> SessionState {

@@ -11,6 +11,7 @@ use std::{fs, io};
 use bytes::{Buf, Bytes};
 use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt, TryStreamExt};
+use rustix::buffer::spare_capacity;
 use tokio::runtime::Handle;
 
 use super::bucket::Bucket;
@@ -87,9 +88,7 @@ impl File {
             Content::Local { path, inode } => {
                 let open = self.open(path, *inode)?;
                 let read = |range: &Range<u64>| {
-                    let mut bytes = vec![0; (range.end - range.start) as usize];
-                    open.read_exact_at(&mut bytes, range.start).map_err(|cause| self.unreadable(cause))?;
-                    Ok(bytes.into())
+                    read_range(&open, range).map(Bytes::from).map_err(|cause| self.unreadable(cause))
                 };
                 ranges.iter().map(read).collect()
             }
@@ -128,6 +127,20 @@ impl File {
     fn unreadable(&self, cause: io::Error) -> Error {
         local::failure(Action::Read, &self.location, cause)
     }
+}
+
+/// Into memory that is not cleared first.
+fn read_range(file: &fs::File, range: &Range<u64>) -> io::Result<Vec<u8>> {
+    let length = (range.end - range.start) as usize;
+    let mut bytes = Vec::with_capacity(length);
+    while bytes.len() < length {
+        let offset = range.start + bytes.len() as u64;
+        if rustix::io::retry_on_intr(|| rustix::io::pread(file, spare_capacity(&mut bytes), offset))? == 0 {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+    }
+    bytes.truncate(length);
+    Ok(bytes)
 }
 
 /// A range of a file, read from front to back.

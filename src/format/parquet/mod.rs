@@ -1,8 +1,9 @@
-//! Parquet files, through the `parquet` crate's push decoder: we fetch the byte ranges that it asks for.
+//! Parquet files. `flat` decodes the common kinds of column, and the `parquet` crate's push decoder all others.
 //!
 //! Each row group is judged just before it is read, by the predicate as it stands then: first by its statistics and
 //! bloom filters, then page by page, and then row by row, if few rows pass, before the other columns are decoded.
 
+mod flat;
 mod footer;
 mod prune;
 mod read;

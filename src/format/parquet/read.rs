@@ -10,7 +10,7 @@ use datafusion::parquet::DecodeResult;
 use datafusion::parquet::arrow::ProjectionMask;
 use datafusion::parquet::arrow::arrow_reader::{ArrowPredicateFn, RowFilter};
 use datafusion::parquet::arrow::push_decoder::{ParquetPushDecoder, ParquetPushDecoderBuilder};
-use datafusion::parquet::file::metadata::RowGroupMetaData;
+use datafusion::parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 use datafusion::physical_expr::utils::reassign_expr_columns;
 use datafusion::physical_plan::PhysicalExpr;
 use futures::future::BoxFuture;
@@ -18,6 +18,7 @@ use futures::{FutureExt, StreamExt, TryFutureExt, stream};
 use indexmap::IndexMap;
 use tokio::sync::OnceCell;
 
+use super::flat::{self, MISCOUNTED};
 use super::footer::Footer;
 use super::prune::Candidate;
 use crate::error::Result;
@@ -82,10 +83,15 @@ struct Split {
     binding: Arc<Binding>,
     wanted: Selection,
     groups: std::vec::IntoIter<usize>,
-    current: Option<Decoding>,
+    current: Option<Current>,
 }
 
 /// A row group under way.
+enum Current {
+    Flat(Box<flat::Group>),
+    General(Box<Decoding>),
+}
+
 struct Decoding {
     decoder: ParquetPushDecoder,
     /// The rows still to come, where no filter can drop any.
@@ -107,10 +113,20 @@ impl Split {
 
     async fn next(mut self) -> Result<Option<(RecordBatch, Self)>> {
         loop {
-            let Some(current) = &mut self.current else {
-                let Some(group) = self.groups.next() else { return Ok(None) };
-                self.current = Self::begin(&self.reader, &self.footer, &self.binding, &self.wanted, group).await?;
-                continue;
+            let current = match &mut self.current {
+                Some(Current::General(current)) => current,
+                Some(Current::Flat(group)) => {
+                    if let Some(batch) = group.next().await? {
+                        return Ok(Some((batch, self)));
+                    }
+                    self.current = None;
+                    continue;
+                }
+                None => {
+                    let Some(group) = self.groups.next() else { return Ok(None) };
+                    self.current = Self::begin(&self.reader, &self.footer, &self.binding, &self.wanted, group).await?;
+                    continue;
+                }
             };
             let Footer { guard, file, .. } = self.footer.as_ref();
             match guard.decode(|| current.decoder.try_decode())? {
@@ -128,7 +144,7 @@ impl Split {
                     return Ok(Some((batch, self)));
                 }
                 DecodeResult::Finished if current.expected.is_some_and(|rows| rows != 0) => {
-                    return Err(guard.damaged("a row group does not hold as many rows as it declares"));
+                    return Err(guard.damaged(MISCOUNTED));
                 }
                 DecodeResult::Finished => self.current = None,
             }
@@ -138,16 +154,17 @@ impl Split {
     /// `None` if no row of the group can match.
     async fn begin(
         reader: &ParquetReader,
-        footer: &Footer,
+        footer: &Arc<Footer>,
         binding: &Arc<Binding>,
         wanted: &Selection,
         index: usize,
-    ) -> Result<Option<Decoding>> {
+    ) -> Result<Option<Current>> {
         let group = footer.metadata.metadata().row_group(index);
         let rows = usize::try_from(group.num_rows()).map_err(|_| footer.guard.damaged("a row count is negative"))?;
         let (mut metadata, mut pages, mut early, mut trial) = (&footer.metadata, None, None, None);
-        if let Some(filter) = reader.predicate.current(&reader.declared) {
-            let candidate = Candidate { footer, binding, filter: &filter, index, group };
+        let filter = reader.predicate.current(&reader.declared);
+        if let Some(filter) = &filter {
+            let candidate = Candidate { footer, binding, filter, index, group };
             let passes = footer.guard.decode(|| Ok::<_, Infallible>(candidate.passes_statistics()))?;
             if !passes || !candidate.passes_bloom_filters().await? {
                 return Ok(None);
@@ -155,7 +172,7 @@ impl Split {
             let tested = binding.select(columns_of(&filter.early))?;
             let leaves_columns = rows > BATCH_ROWS && (1..wanted.fields.len()).contains(&tested.fields.len());
             if leaves_columns && reader.is_sparse.load(Ordering::Relaxed) {
-                early = Some(row_filter(reader, footer, binding, &filter, tested)?);
+                early = Some(row_filter(reader, footer, binding, filter, tested)?);
             } else if leaves_columns {
                 trial = Some(filter.clone());
             }
@@ -166,6 +183,12 @@ impl Split {
             }
         }
 
+        // Only the general decoder fetches single pages, which matters where few are wanted or bytes are slow to come.
+        let wants_few_pages = pages.is_some() || (footer.file.is_remote() && (early.is_some() || trial.is_some()));
+        let filter = filter.filter(|_| rows > BATCH_ROWS);
+        if !wants_few_pages && let Some(group) = flat::Group::new(footer, binding, &wanted.schema, group, filter) {
+            return Ok(Some(Current::Flat(Box::new(group))));
+        }
         let expected = early.is_none().then(|| pages.as_ref().map_or(rows, |pages| pages.row_count()));
         let mut builder = ParquetPushDecoderBuilder::new_with_metadata(metadata.clone())
             .with_row_groups(vec![index])
@@ -177,15 +200,18 @@ impl Split {
         if let Some(early) = early {
             builder = builder.with_row_filter(early);
         }
-        Ok(Some(Decoding { decoder: footer.guard.decode(|| builder.build())?, expected, trial }))
+        let decoder = footer.guard.decode(|| builder.build())?;
+        Ok(Some(Current::General(Box::new(Decoding { decoder, expected, trial }))))
     }
 }
 
-/// The offset of a row group's first page. Some writers give 0 for a dictionary that they did not write.
 fn start(group: &RowGroupMetaData) -> u64 {
-    group.columns().first().map_or(0, |chunk| {
-        chunk.dictionary_page_offset().filter(|offset| *offset > 0).unwrap_or(chunk.data_page_offset()).unsigned_abs()
-    })
+    group.columns().first().map_or(0, chunk_start)
+}
+
+/// The offset of a column's first page. Some writers give 0 for a dictionary that they did not write.
+pub(super) fn chunk_start(chunk: &ColumnChunkMetaData) -> u64 {
+    chunk.dictionary_page_offset().filter(|offset| *offset > 0).unwrap_or(chunk.data_page_offset()).unsigned_abs()
 }
 
 fn mask(footer: &Footer, binding: &Binding, selection: &Selection) -> ProjectionMask {

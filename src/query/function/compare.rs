@@ -6,7 +6,7 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, UInt32Array, make_array, make_comparator};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, UInt32Array, make_array, make_comparator};
 use datafusion::arrow::compute::{SortOptions, and_kleene, interleave, take};
 use datafusion::arrow::datatypes::{DataType, Decimal128Type, Float32Type, Float64Type};
 use itertools::Itertools;
@@ -26,11 +26,18 @@ pub(super) const FUNCTIONS: &[Function] = &[
     scalar("$canonical(T) -> T", "", |a| canonical(&a.array(0)?, a.result())),
     scalar("$nan_lowest(T) -> T", "", |a| with_nan_lowest(canonical(&a.array(0)?, a.result())?)),
     scalar("$equal(T, T) -> boolean", "", |a| {
+        if let Some(answers) = between_doubles(a, |x, y| x == y)? {
+            return Ok(answers);
+        }
         let equal = equality(&a.array(0)?, &a.array(1)?, &a.types()[0])?;
         a.each(|row| Ok(equal(row, row)))
     }),
-    scalar("$less(O, O) -> boolean", "", |a| ordered(a, Ordering::is_lt)),
-    scalar("$less_or_equal(O, O) -> boolean", "", |a| ordered(a, Ordering::is_le)),
+    scalar("$less(O, O) -> boolean", "", |a| {
+        between_doubles(a, |x, y| x < y)?.map_or_else(|| ordered(a, Ordering::is_lt), Ok)
+    }),
+    scalar("$less_or_equal(O, O) -> boolean", "", |a| {
+        between_doubles(a, |x, y| x <= y)?.map_or_else(|| ordered(a, Ordering::is_le), Ok)
+    }),
     scalar("$both(boolean, boolean) -> boolean", "", |a| {
         Ok(Arc::new(and_kleene(a.array(0)?.as_boolean(), a.array(1)?.as_boolean())?))
     }),
@@ -248,6 +255,19 @@ fn all(mut answers: impl Iterator<Item = Option<bool>>) -> Option<bool> {
 
 fn entry_type(key: &Type, value: &Type) -> Type {
     Type::tuple([key.clone(), value.clone()])
+}
+
+/// A whole batch at once, if the operands are doubles.
+fn between_doubles(a: &Args, holds: impl Fn(f64, f64) -> bool) -> Result<Option<ArrayRef>> {
+    if a.types().first() != Some(&Type::Double) {
+        return Ok(None);
+    }
+    let (left, right) = (a.array(0)?, a.array(1)?);
+    Ok(Some(Arc::new(BooleanArray::from_binary(
+        left.as_primitive::<Float64Type>(),
+        right.as_primitive::<Float64Type>(),
+        holds,
+    ))))
 }
 
 fn ordered(a: &Args, holds: impl Fn(Ordering) -> bool + Copy) -> Result<ArrayRef> {

@@ -77,6 +77,7 @@ pub(super) fn share(condition: &Expr) -> f64 {
         },
         Expr::InList(list) if !list.negated => (EQUALITY * list.list.len() as f64).min(OTHER_TEST),
         Expr::Like(_) | Expr::IsNull(_) => EQUALITY,
+        Expr::ScalarFunction(call) if call.name() == "$like_words" => EQUALITY,
         Expr::InList(_) | Expr::IsNotNull(_) => 1.0 - EQUALITY,
         Expr::Not(test) => (1.0 - share(test)).max(EQUALITY),
         _ => OTHER_TEST,

@@ -3,7 +3,9 @@
 mod aggregate;
 mod compare;
 pub(super) mod filters;
+pub(super) mod grouping;
 pub(super) mod join_facts;
+pub(super) mod join_keys;
 mod logic;
 mod relation;
 mod scalar;

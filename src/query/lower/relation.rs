@@ -6,6 +6,7 @@ use std::sync::Arc;
 use datafusion::catalog::TableProvider;
 use datafusion::common::{Column, NullHandling, TableReference, UnnestOptions};
 use datafusion::datasource::provider_as_source;
+use datafusion::functions_aggregate::count::count;
 use datafusion::logical_expr::{
     Aggregate, Expr, JoinType, LogicalPlan, LogicalPlanBuilder, Projection, Union, Values, lit,
 };
@@ -16,6 +17,7 @@ use crate::error::{Error, Result};
 use crate::query::function::compare::has_variants;
 use crate::query::relation::{AggregateCall, Relation, Step};
 use crate::query::scalar::{Op, Scalar, Slot, SlotId};
+use crate::types::Type;
 
 type Wanted = HashSet<SlotId>;
 
@@ -25,6 +27,14 @@ fn and_those_of<'a>(wanted: &Wanted, scalars: impl IntoIterator<Item = &'a Scala
 
 fn only_wanted<'a, T>(columns: &'a [(Slot, T)], wanted: &Wanted) -> Vec<&'a (Slot, T)> {
     columns.iter().filter(|(slot, _)| wanted.contains(&slot.id)).collect()
+}
+
+/// The argument of a plain `count(DISTINCT value)`.
+fn counted_once(call: &AggregateCall) -> Option<&Scalar> {
+    let [value] = call.args.as_slice() else { return None };
+    let is_plain =
+        call.filter.is_none() && call.order_by.is_empty() && !value.ty.is_nested() && value.ty != Type::Unknown;
+    (call.distinct && is_plain && call.call.function.name() == "count").then_some(value)
 }
 
 impl Lowering<'_> {
@@ -188,10 +198,21 @@ impl Lowering<'_> {
             let value = Column::new_unqualified(if key.ty.is_float() { canonical } else { shown });
             restored.push(Expr::from(value).alias(self.name(key.id)));
         }
-        for (slot, call) in calls {
-            aggregates.push(self.aggregate(call, !keys.is_empty())?.alias(self.name(slot.id)));
+        let mut rows = rows.build()?;
+        if let [(slot, call)] = calls
+            && let Some(value) = counted_once(call).filter(|_| aggregates.is_empty())
+        {
+            // As a grouping, the distinct values are shared among threads, and can spill.
+            groups.push(self.key(value)?.alias(format!("{} distinct", self.name(slot.id))));
+            rows = LogicalPlan::Aggregate(Aggregate::try_new(Arc::new(rows), groups, Vec::new())?);
+            groups = rows.schema().columns().into_iter().map(Expr::from).collect();
+            aggregates.extend(groups.pop().map(|value| count(value).alias(self.name(slot.id))));
+        } else {
+            for (slot, call) in calls {
+                aggregates.push(self.aggregate(call, !keys.is_empty())?.alias(self.name(slot.id)));
+            }
         }
-        let rows = LogicalPlan::Aggregate(Aggregate::try_new(Arc::new(rows.build()?), groups, aggregates)?);
+        let rows = LogicalPlan::Aggregate(Aggregate::try_new(Arc::new(rows), groups, aggregates)?);
         self.narrowed(
             rows.into(),
             &keys.iter().chain(calls.iter().map(|(slot, _)| slot)).map(|slot| slot.id).collect(),

@@ -91,6 +91,9 @@ impl Lowering<'_> {
             }
             (Op::Compare(operator), [left, right]) => settled(self.compare(left, *operator, right)?)?,
             (Op::In, [value, list @ ..]) => self.in_list(value, list)?,
+            (Op::Like(pattern), [value]) if matches!(value.ty, Type::Varchar(_)) && seeks_words(pattern) => {
+                self.expr(&Scalar::call("$like_words", vec![value.clone(), Scalar::text(pattern.as_str())])?)?
+            }
             (Op::Like(pattern), [value]) => {
                 let pattern = lit(ScalarValue::Utf8View(Some(pattern.clone())));
                 Expr::Like(Like::new(false, Box::new(self.lower(value, in_try)?), Box::new(pattern), None, false))
@@ -183,6 +186,11 @@ fn tried(value: &Scalar) -> Scalar {
         }
         _ => value.clone(),
     }
+}
+
+/// Whether a LIKE pattern only seeks words anywhere in the text, which no statistics could help with.
+fn seeks_words(pattern: &str) -> bool {
+    pattern.starts_with('%') && pattern.trim_start_matches('%').contains('%') && !pattern.contains(['_', '\\'])
 }
 
 /// A cast that DataFusion does as Trino does, and can see through.

@@ -5,7 +5,7 @@
 mod compact;
 mod keys;
 mod leaders;
-mod operator;
+pub(super) mod operator;
 mod ranked;
 mod sort;
 mod window;

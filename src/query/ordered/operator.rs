@@ -15,10 +15,10 @@ use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Pla
 use futures::TryStreamExt;
 use futures::stream::BoxStream;
 
-pub(super) type Flow = BoxStream<'static, Result<RecordBatch>>;
+pub(in crate::query) type Flow = BoxStream<'static, Result<RecordBatch>>;
 
 /// What an operator is given for one of its streams.
-pub(super) struct Task {
+pub(in crate::query) struct Task {
     pub input: SendableRecordBatchStream,
     pub context: Arc<TaskContext>,
     pub part: usize,
@@ -36,7 +36,7 @@ impl Task {
 }
 
 #[derive(Clone)]
-pub(super) struct Operator {
+pub(in crate::query) struct Operator {
     name: &'static str,
     detail: String,
     input: Arc<dyn ExecutionPlan>,

@@ -6,4 +6,4 @@ mod masks;
 mod views;
 
 pub(crate) use masks::{Stops, Tokens};
-pub(super) use views::Views;
+pub(in crate::format) use views::Views;
