@@ -82,7 +82,10 @@ impl Lowering<'_> {
                 }
             }
             Step::Mark { on, mark } => {
-                let (left, right) = (input(0, &with_own())?, input(1, &with_own())?.build()?);
+                let (left, right) = (input(0, &with_own())?, input(1, &with_own())?);
+                // DataFusion panics on a mark join whose right side has no column.
+                let right =
+                    if right.schema().fields().is_empty() { right.project([lit(true)])? } else { right }.build()?;
                 let marked = left.join_on(right, JoinType::LeftMark, [self.condition(on)?.unwrap_or(lit(true))])?;
                 let found = marked.schema().columns().pop().map(|found| Expr::from(found).alias(self.name(mark.id)));
                 self.narrowed(marked, wanted, found.into_iter().collect())?

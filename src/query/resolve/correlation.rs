@@ -284,10 +284,11 @@ fn copied(value: &Scalar) -> Option<Slot> {
     if value.op == Op::Relabel { copied(value.args.first()?) } else { value.as_slot() }
 }
 
-/// The column that a value is, perhaps under a wider type.
+/// The column that a value is, or is a field of, perhaps under a wider type.
 fn widened(value: &Scalar) -> Option<Slot> {
     match (value.function(), &value.args[..]) {
-        (Some("$cast"), [column]) if column.ty.coerces_to(&value.ty) => copied(column),
+        (Some("$cast"), [column]) if column.ty.coerces_to(&value.ty) => widened(column),
+        (Some("$field"), [row, _]) => widened(row),
         _ => copied(value),
     }
 }
