@@ -1,6 +1,7 @@
 //! Databases, tables and partitions, in the shape that Glue gives them.
 //!
-//! Everything is read through [`Catalog`] and changed by a list of [`Change`]s that takes effect wholly or not at all.
+//! Everything is read through [`Catalog`] and changed by a list of [`Change`]s that takes effect wholly or not at all,
+//! or on [`Glue`] as nearly so as it can.
 //! The catalog never looks at data files, and knows nothing of SQL.
 
 mod change;
@@ -70,6 +71,16 @@ pub(crate) trait Catalog: Send + Sync + std::fmt::Debug {
     async fn tables(&self, database: &str) -> Result<Vec<Arc<Table>>>;
 
     async fn table(&self, name: &TableName) -> Result<Option<Arc<Table>>>;
+
+    /// The table with its `indexes`, which Glue gives only by a call of their own.
+    async fn with_indexes(&self, table: Arc<Table>) -> Result<Arc<Table>> {
+        Ok(table)
+    }
+
+    /// Whether it is AWS Glue's: one without transactions, that other machines share, and where order has a price.
+    fn is_glue(&self) -> bool {
+        false
+    }
 
     /// Costs the same for any number of partitions, and is `None` where it could not.
     async fn partition_count(&self, table: &Table) -> Result<Option<u64>>;

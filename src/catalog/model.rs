@@ -127,8 +127,10 @@ impl Table {
         self.properties.insert(Self::CHANGED_AT.to_owned(), now.timestamp().to_string());
     }
 
+    /// Whether one of our crawlers made it. Glue's own give each partition a schema, and leave this second mark.
     pub(crate) fn is_crawled(&self) -> bool {
         self.properties.contains_key(Self::CRAWLED_BY)
+            && !self.properties.contains_key("CrawlerSchemaSerializerVersion")
     }
 
     /// The data columns, then the partition keys.

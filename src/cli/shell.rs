@@ -16,7 +16,7 @@ use super::script::Script;
 use super::variables::Variables;
 use super::{commands, progress};
 use crate::error::{Error, Kind, Result};
-use crate::report::{Notice, counted};
+use crate::report::{Notice, Report, counted};
 use crate::rows::Rows;
 use crate::session::{Options, Session};
 use crate::sql::lexer::Side;
@@ -112,6 +112,17 @@ impl Shell {
         Ending::Finished
     }
 
+    /// Only on Glue can a statement be left half done.
+    fn cancelled(&self, text: &str, report: &Report) -> Error {
+        let error = Kind::UserCanceled.error("the statement was cancelled");
+        match Side::of(text) {
+            _ if !self.session.catalog().is_glue() => error,
+            Side::Trino if report.rows_written.get() == 0 => error,
+            Side::Trino => error.hint("others may see some of its rows until this machine's next write removes them"),
+            _ => error.hint("Glue has no transactions, so any change made so far stays; run it again to finish"),
+        }
+    }
+
     fn run_statement(&mut self, text: &str) -> Result<()> {
         let started = Instant::now();
         let execution = self.session.execute(text);
@@ -127,7 +138,7 @@ impl Shell {
         let outcome = self.runtime.block_on(async {
             tokio::select! {
                 biased;
-                _ = interrupts.recv() => Err(Kind::UserCanceled.error("the statement was cancelled")),
+                _ = interrupts.recv() => Err(self.cancelled(text, &report)),
                 outcome = work => outcome,
                 never = progress::follow(&bar, &report) => match never {},
             }

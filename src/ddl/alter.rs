@@ -13,9 +13,12 @@ use crate::format::SerDe;
 use crate::report::Notice;
 use crate::sql::ddl::{Alteration, ColumnPlace, Placed, StorageEdit};
 
-pub(super) async fn run(old: Arc<Table>, alteration: &Alteration, context: &Context) -> Result<()> {
+pub(super) async fn run(mut old: Arc<Table>, alteration: &Alteration, context: &Context) -> Result<()> {
     if !matches!(alteration, Alteration::SetProperties(_) | Alteration::UnsetProperties { .. }) {
         SerDe::refuse_foreign(&old.descriptor, &old.properties)?;
+    }
+    if matches!(alteration, Alteration::AddIndex { .. } | Alteration::DropIndex { .. }) {
+        old = context.catalog.with_indexes(old).await?;
     }
     let mut new = Table::clone(&old);
     new.stamp(context.now);

@@ -89,7 +89,7 @@ async fn compare(table: &Table, mut found: Vec<Partition>, context: &Context) ->
                 continue;
             };
             is_new[at] = false;
-            if found[at].location != known.location {
+            if found[at].location != known.location.trim_end_matches('/') {
                 unseen.push((known, Some(found[at].clone())));
             }
         }

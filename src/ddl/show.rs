@@ -48,7 +48,8 @@ pub(super) async fn run(show: &Show, context: &Context) -> Result<Rows> {
         }
         Show::PartitionIndexes(name) => {
             let row = |index: &PartitionIndex| [index.name.clone(), index.keys.join(", ")];
-            let rows: Vec<_> = partitioned(name, context).await?.indexes.iter().map(row).collect();
+            let table = context.catalog.with_indexes(partitioned(name, context).await?).await?;
+            let rows: Vec<_> = table.indexes.iter().map(row).collect();
             Rows::from_text(["index_name", "keys"], &rows)
         }
         Show::Properties { table, key } => {
@@ -125,6 +126,8 @@ async fn definition(name: &TableRef, wants_view: bool, context: &Context) -> Res
         (Some(_), false) => return wrong("view"),
         (None, true) => return wrong("table"),
     };
+    // These are only for a notice, and many a role may read a table but not its indexes.
+    let table = context.catalog.with_indexes(table.clone()).await.unwrap_or(table);
     for index in &table.indexes {
         let notice = Notice::new(format!("Athena's DDL has no place for the partition index `{}`", index.name));
         context.report.notice(notice.hint(print::add_index(&table.name, index)));

@@ -122,6 +122,7 @@ impl ScanExec {
         let Spec { context, table, projection, sets, .. } = &*self.spec;
         match context.catalog.index_for(table, &self.spec.catalog_filter(sets.clone())) {
             _ if projection.is_some() => "projected".to_owned(),
+            _ if context.catalog.is_glue() => "listed by Glue".to_owned(),
             Some(index) => format!("index: {} ({})", index.name, index.keys.join(", ")),
             None => "no index".to_owned(),
         }

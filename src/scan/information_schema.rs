@@ -37,7 +37,7 @@ pub(crate) async fn information_schema(name: &str, context: &Context) -> Result<
         "tables" => tables(&all_tables(context).await?),
         "columns" => columns(&all_tables(context).await?),
         "views" => views(&all_tables(context).await?),
-        "partition_indexes" => partition_indexes(&partitioned_tables(context).await?),
+        "partition_indexes" => partition_indexes(&indexed_tables(context).await?),
         "crawlers" => crawlers(context).await?,
         "crawls" => crawls(&context.catalog.settled_crawls().await?),
         "crawl_changes" => crawl_changes(context).await?,
@@ -61,13 +61,10 @@ async fn all_tables(context: &Context) -> Result<Vec<Arc<Table>>> {
     Ok(tables)
 }
 
-/// Each is read again, since Glue's lists leave out indexes.
-async fn partitioned_tables(context: &Context) -> Result<Vec<Arc<Table>>> {
+async fn indexed_tables(context: &Context) -> Result<Vec<Arc<Table>>> {
     let mut tables = Vec::new();
-    for listed in all_tables(context).await? {
-        if !listed.partition_keys.is_empty() {
-            tables.extend(context.catalog.table(&listed.name).await?);
-        }
+    for table in all_tables(context).await? {
+        tables.push(context.catalog.with_indexes(table).await?);
     }
     Ok(tables)
 }

@@ -73,6 +73,7 @@ impl Spec {
         let index = self.context.catalog.index_for(&self.table, &filter);
         let is_presorted = first == 0
             && self.projection.is_none()
+            && !self.context.catalog.is_glue()
             && is_seekable(key)
             && index.is_none_or(|index| index == self.table.primary_index());
         let pages = if is_presorted { self.by_first_key(filter, options)? } else { self.partitions(filter)? };

@@ -46,10 +46,8 @@ impl Spec {
                 let whole = Partition::new(Vec::new(), table.location.clone(), table.descriptor.clone());
                 stream::iter([Ok(vec![whole])]).boxed()
             }
-            None if self.top.as_ref().is_some_and(|top| !top.keys.is_empty()) => {
-                context.catalog.partitions(table, &filter)
-            }
-            None => context.catalog.partitions_in_any_order(table, &filter),
+            None if context.catalog.is_glue() => context.catalog.partitions_in_any_order(table, &filter),
+            None => context.catalog.partitions(table, &filter),
         };
         let spec = self.clone();
         let choose = move |page| {

@@ -67,7 +67,10 @@ pub(crate) fn serve(session: Session, address: SocketAddr, key: Option<Key>, rea
         let athena = Athena::new(session.clone(), stopping.clone());
         let runs = glue::Runs::default();
         let server = Arc::new(Server { athena, session: session.clone(), stopping: stopping.clone(), key, runs });
-        tokio::spawn(glue::run_schedules(server.clone()));
+        // AWS runs the schedules of its own crawlers.
+        if !session.catalog().is_glue() {
+            tokio::spawn(glue::run_schedules(server.clone()));
+        }
         let calls = Router::new().fallback(answer).with_state(server);
         let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));
         let stopped = async move { _ = stopping.changed().await };

@@ -54,10 +54,16 @@ impl Journal {
 /// Removes the files of writers that died.
 pub(super) async fn clear_dead_writes(context: &Context) -> Result<()> {
     for write in context.catalog.pending_writes().await? {
-        if let Some(_lease) = context.catalog.lease(&write.id.to_string()).await?
-            && let Err(error) = clear(write.id, context).await
-        {
-            context.report.notice(leftovers(write.id, &error));
+        let Some(_lease) = context.catalog.lease(&write.id.to_string()).await? else { continue };
+        match clear(write.id, context).await {
+            Err(error) => context.report.notice(leftovers(write.id, &error)),
+            // Other users of Glue could see them.
+            Ok(true) if context.catalog.is_glue() => {
+                context
+                    .report
+                    .notice(Notice::new(format!("removed what the unfinished write `{}` had made", write.id)));
+            }
+            Ok(_) => {}
         }
     }
     Ok(())
@@ -69,9 +75,10 @@ fn leftovers(id: WriteId, error: &Error) -> Notice {
 }
 
 /// The caller holds the lease. The record is read under it, since the writer may have committed just before.
-async fn clear(id: WriteId, context: &Context) -> Result<()> {
+/// Gives false if it did.
+async fn clear(id: WriteId, context: &Context) -> Result<bool> {
     let pending = context.catalog.pending_writes().await?;
-    let Some(write) = pending.into_iter().find(|write| write.id == id) else { return Ok(()) };
+    let Some(write) = pending.into_iter().find(|write| write.id == id) else { return Ok(false) };
     // A recorded address on S3 was not mounted, whatever it is now.
     let storage = context.storage.for_statement(Vec::new(), Arc::default());
     for folder in write.locations {
@@ -82,7 +89,7 @@ async fn clear(id: WriteId, context: &Context) -> Result<()> {
         });
         deletions.buffer_unordered(CONCURRENT_REQUESTS).try_collect::<()>().await?;
     }
-    context.catalog.commit(vec![Change::AbandonWrite(id)]).await
+    context.catalog.commit(vec![Change::AbandonWrite(id)]).await.map(|()| true)
 }
 
 async fn files_of(id: WriteId, root: &Location, storage: &Storage) -> Result<Vec<Location>> {

@@ -5,6 +5,7 @@ import dataclasses
 import itertools
 import json
 import os
+import signal
 import subprocess
 import threading
 import urllib.request
@@ -14,6 +15,7 @@ import boto3
 import botocore.config
 import loopback
 import pytest
+import served
 from conftest import Owlet
 from glue_proxy import GlueProxy, Refusal
 from moto.server import ThreadedMotoServer
@@ -21,7 +23,12 @@ from moto.server import ThreadedMotoServer
 SQL_TESTS = Path(__file__).parents[2] / "sql-tests"
 SUITES = ["ddl/*.slt", "partitions/*.slt", "write/*.slt", "crawl/*.slt", "queries/views.slt"]
 FILES = sorted(str(path.relative_to(SQL_TESTS)) for suite in SUITES for path in SQL_TESTS.glob(suite))
-LACKING_IN_MOTO = {"ddl/partition_indexes.slt": "CreatePartitionIndex"}
+LACKING_IN_MOTO = {
+    "crawl/crawlers.slt": "UpdateCrawler",
+    "crawl/roots.slt": "partition indexes",
+    "crawl/schema_changes.slt": "UpdateCrawler",
+    "ddl/partition_indexes.slt": "partition indexes",
+}
 
 TEXT = {
     "InputFormat": "org.apache.hadoop.mapred.TextInputFormat",
@@ -74,8 +81,10 @@ def test_the_catalogs_tests_on_moto(file, moto):
 
 
 @pytest.mark.parametrize("file", FILES)
-def test_the_catalogs_tests_on_our_server(file, serve, tmp_path):
-    passes(file, serve().endpoint)
+def test_the_catalogs_tests_on_our_server(file, moto_server):
+    env = loopback.aws_environment(moto_server)
+    with served.serving([os.environ["OWLET"], "--catalog", ":memory:"], env) as server:
+        passes(file, server.endpoint)
 
 
 @dataclasses.dataclass
@@ -96,7 +105,9 @@ class Scene:
             (self.lake / f"t/k={k}/data").write_text(f"{k}\n")
 
     def register(self, *values):
-        inputs = [{"Values": list(own), "StorageDescriptor": {"Location": f"{self.lake}/t/{own[0]}/"}} for own in values]
+        inputs = [
+            {"Values": list(own), "StorageDescriptor": {"Location": f"{self.lake}/t/{own[0]}/"}} for own in values
+        ]
         self.glue.batch_create_partition(DatabaseName="default", TableName="t", PartitionInputList=inputs)
 
     def partitions(self, table="t"):
@@ -338,6 +349,22 @@ def test_a_write_that_stopped_part_way_gives_its_rows_once(scene, kind, killed):
     assert len(scene.files()) == 150
 
 
+def test_an_interrupted_statement_says_that_its_changes_stay(scene):
+    scene.declare()
+    scene.fill(2)
+    command = scene.owlet.command("MSCK REPAIR TABLE t")
+    with subprocess.Popen(command, env=scene.owlet.env, stderr=subprocess.PIPE, text=True) as run:
+
+        def interrupt(request, forward):
+            forward(request)
+            run.send_signal(signal.SIGINT)
+            return {"status": run.wait(timeout=30)}
+
+        scene.proxy.once("BatchCreatePartition", interrupt)
+        assert "any change made so far stays" in run.stderr.read()
+    assert scene.owlet.rows("MSCK REPAIR TABLE t; SELECT count(*) FROM t") == [(2,)]
+
+
 def test_a_crawl_that_stopped_part_way_is_finished_from_another_machine(scene, tmp_path):
     for k in range(3):
         (scene.lake / f"t/k={k}").mkdir(parents=True)
@@ -394,8 +421,17 @@ def test_what_we_cannot_read_is_listed_and_refused(scene):
     assert "Iceberg" in scene.owlet.error("ALTER TABLE iceberg ADD COLUMNS (w int)")
 
 
+def test_a_table_of_glues_own_crawler_keeps_its_partitions_schemas(scene):
+    storage = TEXT | {"Location": str(scene.lake), "Columns": [{"Name": "v", "Type": "int"}]}
+    marks = {"UPDATED_BY_CRAWLER": "theirs", "CrawlerSchemaSerializerVersion": "1.0"}
+    scene.create(Name="t", StorageDescriptor=storage, PartitionKeys=[{"Name": "k", "Type": "string"}], Parameters=marks)
+    scene.owlet.rows("ALTER TABLE t ADD PARTITION (k = 'a'); ALTER TABLE t ADD COLUMNS (w int)")
+    assert scene.partitions()[0]["StorageDescriptor"]["Columns"] == storage["Columns"]
+
+
 def test_a_role_need_not_read_indexes_and_a_denial_is_named(scene):
     scene.declare()
     scene.proxy.hooks = {"GetPartitionIndexes": refuse(), "DeleteTable": refuse()}
     assert scene.owlet.rows("SELECT count(*) FROM t") == [(0,)]
+    assert "PERMISSION_DENIED" in scene.owlet.error("SHOW PARTITION INDEXES t")
     assert "PERMISSION_DENIED: Glue's DeleteTable failed: AccessDeniedException" in scene.owlet.error("DROP TABLE t")

@@ -177,8 +177,10 @@ impl Commit<'_> {
         let did = |verb: &str| self.done.keys().any(|(done, _)| *done == verb);
         let hint = match self.write {
             _ if self.done.is_empty() => return error,
-            Some(_) if did("created") => "the table and its files are removed again, so the statement can be run again",
-            Some(_) => "the new files are removed again, so the statement can be run again",
+            Some(_) if did("created") => {
+                "run it again; the new table and files are removed, at the latest by this machine's next write"
+            }
+            Some(_) => "run it again; the new files are removed, at the latest by this machine's next write",
             None if did("dropped") => "run the statement again to finish it; DROP IF EXISTS passes over what is gone",
             None => "run the statement again to finish it",
         };

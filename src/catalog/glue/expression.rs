@@ -29,11 +29,6 @@ pub(super) fn candidates(keys: &[Column], sets: &[ValueSet]) -> Vec<Option<Strin
     [of_every_type, of_text, None].into_iter().dedup().collect()
 }
 
-/// Whether an expression can say anything of this set.
-pub(super) fn tests(key: &Column, set: &ValueSet) -> bool {
-    !conditions(key, set).is_empty()
-}
-
 fn expression(keys: Vec<(&Column, &ValueSet)>) -> Option<String> {
     let mut choices = keys.into_iter().map(|(key, set)| conditions(key, set)).collect_vec();
     loop {

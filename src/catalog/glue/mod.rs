@@ -89,15 +89,20 @@ impl Catalog for Glue {
         Ok(self.tables(database).await?.iter().map(|table| table.name.table.clone()).collect())
     }
 
-    /// Without their indexes, which would take a call each.
     async fn tables(&self, database: &str) -> Result<Vec<Arc<Table>>> {
         Ok(stored::list(&self.client, database).await?.into_iter().map(|stored| Arc::new(stored.table)).collect())
     }
 
     async fn table(&self, name: &TableName) -> Result<Option<Arc<Table>>> {
-        let Some(stored) = stored::get(&self.client, name).await? else { return Ok(None) };
-        let indexes = stored::indexes(&self.client, &stored.table).await?;
-        Ok(Some(Arc::new(Table { indexes, ..stored.table })))
+        Ok(stored::get(&self.client, name).await?.map(|stored| Arc::new(stored.table)))
+    }
+
+    async fn with_indexes(&self, table: Arc<Table>) -> Result<Arc<Table>> {
+        Ok(Arc::new(Table { indexes: stored::indexes(&self.client, &table).await?, ..Table::clone(&table) }))
+    }
+
+    fn is_glue(&self) -> bool {
+        true
     }
 
     async fn partition_count(&self, _: &Table) -> Result<Option<u64>> {
@@ -112,11 +117,9 @@ impl Catalog for Glue {
         search::partitions(&self.client, table, filter, false)
     }
 
-    /// Glue chooses for itself, and uses an index only for an expression that tests its first key.
-    fn index_for(&self, table: &Table, filter: &PartitionFilter) -> Option<PartitionIndex> {
-        let keys = || table.partition_keys.iter().zip(&filter.sets);
-        let is_tested = |name: &String| keys().any(|(key, set)| key.name == *name && expression::tests(key, set));
-        table.indexes.iter().find(|index| index.keys.first().is_some_and(is_tested)).cloned()
+    /// Glue chooses for itself, and does not say which.
+    fn index_for(&self, _: &Table, _: &PartitionFilter) -> Option<PartitionIndex> {
+        None
     }
 
     async fn partitions_named(&self, table: &Table, values: Vec<Vec<String>>) -> Result<Vec<Partition>> {

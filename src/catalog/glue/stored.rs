@@ -4,7 +4,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::about_table;
-use super::client::{Client, is_throttling};
+use super::client::Client;
 use crate::catalog::{Json, PartitionIndex, Table, TableName, shape};
 use crate::error::Result;
 
@@ -58,16 +58,13 @@ pub(super) async fn list(client: &Client, database: &str) -> Result<Vec<Stored>>
     Ok(tables.into_iter().sorted_by(|a, b| a.table.name.cmp(&b.table.name)).collect())
 }
 
-/// Those that are in use or being built. Many a role may read a table but not its indexes, and then there are none.
+/// Those that are in use or being built.
 pub(super) async fn indexes(client: &Client, table: &Table) -> Result<Vec<PartitionIndex>> {
     if table.partition_keys.is_empty() || table.view.is_some() {
         return Ok(Vec::new());
     }
     let request = about_table(&table.name, json!({}));
-    let listed = match client.list("GetPartitionIndexes", request, "PartitionIndexDescriptorList").await {
-        Err(failure) if !failure.unsure && !is_throttling(&failure.code) => Vec::new(),
-        outcome => outcome?,
-    };
+    let listed = client.list("GetPartitionIndexes", request, "PartitionIndexDescriptorList").await?;
     let index = |json: Json| {
         if matches!(json.get("IndexStatus").and_then(Value::as_str), Some("DELETING" | "FAILED")) {
             return None;

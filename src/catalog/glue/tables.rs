@@ -179,8 +179,9 @@ impl Commit<'_> {
             Some(other) => return Err(already_exists(describe_table(&other.table))),
             None => {}
         }
+        let copy = Table { indexes: stored::indexes(self.client, old).await?, ..new.clone() };
         self.mark_unfinished(&key, "").await?;
-        self.create(new, claim).await?;
+        self.create(&copy, claim).await?;
         let partitions = self.all_partitions(old).await?;
         self.repartition(new, Vec::new(), partitions.clone(), Existing::Keep).await?;
         if self.all_partitions(old).await? != partitions {

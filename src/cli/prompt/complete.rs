@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use itertools::Itertools;
 use rustyline::completion::Pair;
-use tokio::runtime::Runtime;
+use tokio::runtime::{Builder, Runtime};
 
 use super::colour::{KEYWORDS, tokens};
 use crate::catalog::TableName;
 use crate::cli::commands::{Argument, COMMANDS};
+use crate::cli::help;
 use crate::cli::terminal::one_line;
-use crate::cli::{help, local_runtime};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::session::Session;
 use crate::sql::lexer::{Side, Token, TokenKind};
 use crate::storage::Location;
@@ -33,7 +33,12 @@ type Offer = (usize, Vec<String>);
 
 impl Completer {
     pub fn new(session: Session) -> Result<Self> {
-        Ok(Self { session, runtime: local_runtime()? })
+        // A connection that is opened here may be used by a later statement, so it needs a thread that keeps running.
+        let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build();
+        Ok(Self {
+            session,
+            runtime: runtime.map_err(|cause| Error::internal("cannot start threads").caused_by(cause))?,
+        })
     }
 
     pub fn complete(&self, line: &str, cursor: usize) -> (usize, Vec<Pair>) {

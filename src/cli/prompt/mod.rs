@@ -72,7 +72,7 @@ fn greet(shell: &Shell) -> Result<()> {
     let is_new = async {
         Ok::<_, Error>(catalog.databases().await?.len() == 1 && catalog.table_names("default").await?.is_empty())
     };
-    if shell.runtime.block_on(is_new)? {
+    if !catalog.is_glue() && shell.runtime.block_on(is_new)? {
         say(FIRST_STEPS);
     }
     Ok(())

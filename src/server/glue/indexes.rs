@@ -72,15 +72,19 @@ pub(super) fn check_values(table: &Table, values: &[String]) -> Outcome<()> {
     Ok(())
 }
 
+async fn indexed(call: &Call<'_>) -> Outcome<Arc<Table>> {
+    Ok(call.catalog.with_indexes(call.table("TableName").await?).await?)
+}
+
 pub(super) async fn create(call: &Call<'_>) -> Outcome {
-    let old = call.table("TableName").await?;
+    let old = indexed(call).await?;
     let mut new = Table::clone(&old);
     add(&mut new, &call.required("PartitionIndex")?)?;
     call.commit(vec![Change::UpdateTable { old, new: Arc::new(new) }]).await
 }
 
 pub(super) async fn list(call: &Call<'_>) -> Outcome {
-    let table = call.table("TableName").await?;
+    let table = indexed(call).await?;
     let output = |index: &PartitionIndex| {
         let keys = index.keys.iter().filter_map(|name| key(&table, name));
         let keys: Value = keys.map(|key| json!({"Name": key.name, "Type": hive::name(&key.ty)})).collect();
@@ -90,7 +94,7 @@ pub(super) async fn list(call: &Call<'_>) -> Outcome {
 }
 
 pub(super) async fn delete(call: &Call<'_>) -> Outcome {
-    let (old, name) = (call.table("TableName").await?, call.name("IndexName")?);
+    let (old, name) = (indexed(call).await?, call.name("IndexName")?);
     let mut new = Table::clone(&old);
     new.indexes.retain(|index| !index.name.eq_ignore_ascii_case(&name));
     if new.indexes.len() == old.indexes.len() {
