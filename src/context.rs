@@ -2,11 +2,16 @@
 
 use std::sync::Arc;
 
+use async_trait::async_trait;
 use chrono::{DateTime, Utc};
+use datafusion::common::ScalarValue;
 use datafusion::execution::runtime_env::RuntimeEnv;
+use datafusion::physical_plan::ExecutionPlan;
 
 use crate::catalog::{Catalog, WriteSnapshot};
+use crate::error::Result;
 use crate::report::Report;
+use crate::rows::Batches;
 use crate::storage::{Location, Storage};
 
 /// Made anew for each statement, and cheap to clone.
@@ -28,4 +33,22 @@ pub(crate) struct Context {
     pub runtime: Arc<RuntimeEnv>,
     /// Where a new table goes when neither it nor its database has a location.
     pub warehouse: Option<Location>,
+    /// Where queries run, if not in this process.
+    pub cluster: Option<Arc<dyn Cluster>>,
+}
+
+/// Other processes that run plans.
+#[async_trait]
+pub(crate) trait Cluster: Send + Sync {
+    /// How many tasks they run at once. Fails if there is nobody to run any.
+    async fn cores(&self) -> Result<usize>;
+
+    /// The plan's rows, or `None` and a notice if it has to run here. `answers` are the values of its subqueries.
+    async fn run(
+        &self,
+        plan: Arc<dyn ExecutionPlan>,
+        cores: usize,
+        answers: &[Option<ScalarValue>],
+        context: &Context,
+    ) -> Result<Option<Batches>>;
 }

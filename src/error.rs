@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::error::ArrowError;
 use datafusion::error::DataFusionError;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// The result of anything in owlet that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -14,7 +15,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 macro_rules! kinds {
     ($($variant:ident $name:literal,)*) => {
         /// Athena's name for a kind of fault.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
         #[non_exhaustive]
         pub enum Kind {
             $(#[doc = concat!("`", $name, "`")] $variant,)*
@@ -85,6 +86,7 @@ kinds! {
     MissingOrderBy "MISSING_ORDER_BY",
     MissingOver "MISSING_OVER",
     NestedAggregation "NESTED_AGGREGATION",
+    NoNodesAvailable "NO_NODES_AVAILABLE",
     NotFound "NOT_FOUND",
     NotSupported "NOT_SUPPORTED",
     NumericValueOutOfRange "NUMERIC_VALUE_OUT_OF_RANGE",
@@ -92,6 +94,7 @@ kinds! {
     PathEvaluationError "PATH_EVALUATION_ERROR",
     PermissionDenied "PERMISSION_DENIED",
     QueryTextTooLarge "QUERY_TEXT_TOO_LARGE",
+    RemoteTaskError "REMOTE_TASK_ERROR",
     SchemaNotEmpty "SCHEMA_NOT_EMPTY",
     SchemaNotFound "SCHEMA_NOT_FOUND",
     SubqueryMultipleRows "SUBQUERY_MULTIPLE_ROWS",
@@ -114,7 +117,7 @@ impl Kind {
 }
 
 /// A place in a statement's text. Lines and columns count characters from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Position {
     /// The line within the statement.
     pub line: u64,
@@ -232,6 +235,22 @@ impl fmt::Display for Error {
 impl std::error::Error for Error {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
         self.0.cause.as_deref().map(|cause| cause as _)
+    }
+}
+
+/// The cause is kept as its text.
+impl Serialize for Error {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let Details { kind, message, position, hint, cause } = &*self.0;
+        (kind, message, position, hint, cause.as_ref().map(ToString::to_string)).serialize(out)
+    }
+}
+
+impl<'de> Deserialize<'de> for Error {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let (kind, message, position, hint, cause) = <(_, _, _, _, Option<String>)>::deserialize(input)?;
+        let cause = cause.map(|text| Box::<dyn std::error::Error + Send + Sync>::from(text).into());
+        Ok(Self(Box::new(Details { kind, message, position, hint, cause })))
     }
 }
 

@@ -13,6 +13,8 @@
 
 mod catalog;
 pub mod cli;
+#[cfg(feature = "cluster")]
+mod cluster;
 mod context;
 mod crawler;
 mod ddl;

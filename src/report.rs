@@ -2,11 +2,15 @@
 //!
 //! Any thread may add to a report while the shell reads it to show progress.
 
+#[cfg(feature = "cluster")]
+pub(crate) mod ship;
+
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
 
 /// A count that only grows.
 #[derive(Debug, Default)]
@@ -24,7 +28,7 @@ impl Counter {
 }
 
 /// Something that the user would not expect, though the statement went on.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Notice {
     /// What happened.
     pub message: String,
@@ -35,7 +39,7 @@ pub struct Notice {
 }
 
 /// How often a surprise was met in the data.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Occurrences {
     /// How many values, lines or files.
     pub count: u64,

@@ -54,6 +54,9 @@ pub(super) enum Action {
     Test(TestArgs),
     /// Serve the Glue and Athena APIs, and run scheduled crawlers
     Serve(super::serve::ServeArgs),
+    /// Run a part of a cluster, for --cluster to use
+    #[command(subcommand)]
+    Cluster(super::cluster::Role),
     /// Print a completion script for a shell
     Completions {
         /// The shell that will load it
@@ -126,6 +129,9 @@ pub(super) struct Shared {
     /// Memory for sorts, joins and groups, such as 4GB [default: half of the machine's]
     #[arg(long, global = true, value_name = "SIZE")]
     memory_limit: Option<ByteSize>,
+
+    #[command(flatten)]
+    pub cluster: super::cluster::ClusterArgs,
 }
 
 impl Shared {

@@ -3,6 +3,7 @@
 //! Rows go to standard output and everything else to standard error. Nothing outside this module prints.
 
 mod args;
+mod cluster;
 mod commands;
 mod help;
 mod message;
@@ -60,6 +61,7 @@ fn run(args: Args) -> Result<bool> {
         }
         Some(Action::Test(tests)) => test::run(tests, &args.shared),
         Some(Action::Serve(serve)) => serve::run(serve, &args.shared).map(|()| true),
+        Some(Action::Cluster(role)) => cluster::run(role, &args.shared).map(|()| true),
         Some(Action::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(*shell, &mut Args::command(), "owlet", &mut script);

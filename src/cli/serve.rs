@@ -10,7 +10,7 @@ use super::args::Shared;
 use super::message;
 use crate::error::Result;
 use crate::server::{self, Key};
-use crate::session::{Options, Session};
+use crate::session::Options;
 
 const KEYS: &str = "\
 With OWLET_ACCESS_KEY_ID and OWLET_SECRET_ACCESS_KEY set, every request must be signed with that key.
@@ -32,10 +32,10 @@ pub(super) fn run(args: &ServeArgs, shared: &Shared) -> Result<()> {
     let key = Key::from_environment()?;
     let options = Options { catalog: shared.catalog_file()?, allowed: Some(args.allowed.clone()), ..shared.options() };
     let ready = |address| message::say(&format!("Serving Glue and Athena at http://{address}"));
-    server::serve(Session::open(options)?, args.listen, key, ready)
+    server::serve(shared.cluster.open(options)?, args.listen, key, ready)
 }
 
-fn address(text: &str) -> Result<SocketAddr, String> {
+pub(super) fn address(text: &str) -> Result<SocketAddr, String> {
     let found = text.to_socket_addrs().map_err(|cause| format!("{cause}; expected HOST:PORT"))?;
     found.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| "the name has no address".to_owned())
 }

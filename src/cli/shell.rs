@@ -60,7 +60,7 @@ impl Shell {
         }
         let runtime = super::local_runtime()?;
         Ok(Self {
-            session: Session::open(Options { catalog: args.catalog_file()?, ..args.options() })?,
+            session: args.cluster.open(Options { catalog: args.catalog_file()?, ..args.options() })?,
             interrupts: listen(&runtime)?,
             runtime,
             variables: Variables::new(&args.variables),

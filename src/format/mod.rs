@@ -58,7 +58,7 @@ pub(crate) struct Request {
 }
 
 /// One of the table's data columns.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, ::serde::Serialize, ::serde::Deserialize)]
 pub(crate) struct Wanted {
     /// Its position among the table's columns.
     pub column: usize,
@@ -66,7 +66,7 @@ pub(crate) struct Wanted {
 }
 
 /// How much of a value a query looks at. A row keeps its whole layout, but its other fields may come back NULL.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, ::serde::Serialize, ::serde::Deserialize)]
 pub(crate) enum Part {
     Whole,
     /// Some fields of a row, by position.

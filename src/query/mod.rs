@@ -22,7 +22,10 @@ mod relation;
 mod resolve;
 mod scalar;
 mod statements;
+mod wire;
 
+#[cfg(feature = "cluster")]
+pub(crate) use lower::ship;
 pub(crate) use plan::{Plan, plan};
 pub(crate) use prepared::Prepared;
 pub(crate) use statements::execute;

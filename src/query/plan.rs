@@ -7,7 +7,7 @@ use datafusion::common::ScalarValue;
 use datafusion::execution::{SendableRecordBatchStream, SessionState, SessionStateBuilder};
 use datafusion::optimizer::{Optimizer, OptimizerRule};
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
-use datafusion::physical_plan::{ExecutionPlan, collect, execute_stream, execute_stream_partitioned};
+use datafusion::physical_plan::{ExecutionPlan, execute_stream, execute_stream_partitioned};
 use datafusion::prelude::SessionConfig;
 use futures::{StreamExt, TryStreamExt};
 
@@ -23,6 +23,7 @@ use super::scalar::{Op, Scalar, Slot, Slots};
 use crate::catalog::TableName;
 use crate::context::Context;
 use crate::error::{Error, Kind, Result};
+use crate::report::Notice;
 use crate::rows::{Batches, ResultColumn, Rows};
 use crate::scan;
 use crate::sql::query::Query;
@@ -30,6 +31,12 @@ use crate::types::Type;
 
 /// Up to this many rows, one hash table that all threads read is faster than dividing both sides among them.
 const MAX_SHARED_BUILD: f64 = 4e6;
+/// On a cluster, each task builds that table for itself.
+const MAX_COPIED_BUILD: f64 = 2e5;
+/// A shuffle has a piece for each pair of a task that writes and one that reads, and the scheduler tracks them all.
+const MAX_SHUFFLE_PARTS: usize = 256;
+
+type Operators = Arc<dyn ExecutionPlan>;
 
 pub(crate) struct Plan {
     relation: Relation,
@@ -88,21 +95,34 @@ impl Plan {
     }
 
     pub async fn rows(self) -> Result<Rows> {
-        let state = self.state();
-        let batches = batches(execute_stream(self.executable(&state, true).await?, state.task_ctx())?);
-        Ok(Rows { columns: self.columns, batches })
+        Ok(Rows { columns: self.columns.clone(), batches: self.rows_through(|plan| plan).await? })
     }
 
-    /// The rows as several streams, to be read at the same time.
+    /// The rows of a further operator, which runs wherever the query does.
+    pub async fn rows_through(self, last: impl FnOnce(Operators) -> Operators) -> Result<Batches> {
+        let cores = match &self.context.cluster {
+            Some(cluster) => Some(cluster.cores().await?),
+            None => None,
+        };
+        let state = self.state(cores);
+        let answers = self.answers(&state, cores).await?;
+        let plan = self.physical(&self.relation, &self.outputs, &answers, &state).await?;
+        self.start(last(plan), &answers, &state, cores).await
+    }
+
+    /// The rows as several streams, to be read at the same time. They are computed in this process.
     pub async fn partitioned(self) -> Result<Vec<Batches>> {
-        let state = self.state();
+        let state = self.state(None);
         let streams = execute_stream_partitioned(self.executable(&state, true).await?, state.task_ctx())?;
         Ok(streams.into_iter().map(batches).collect())
     }
 
     /// The operators that run the query, and those of the subqueries that would run first. `run` runs it all.
-    pub(super) async fn operators(self, run: bool) -> Result<Vec<(String, Arc<dyn ExecutionPlan>)>> {
-        let state = self.state();
+    pub(super) async fn operators(mut self, run: bool) -> Result<Vec<(String, Operators)>> {
+        if self.context.cluster.take().is_some() && run {
+            self.context.report.notice(Notice::new("EXPLAIN ANALYZE runs its query here, not on the cluster"));
+        }
+        let state = self.state(None);
         let mut plans = vec![(String::new(), self.executable(&state, run).await?)];
         if run {
             execute_stream(plans[0].1.clone(), state.task_ctx())?.try_for_each(|_| async { Ok(()) }).await?;
@@ -110,7 +130,7 @@ impl Plan {
         }
         for number in self.asked() {
             let (relation, value) = &self.questions[number];
-            let plan = self.physical(relation, std::slice::from_ref(value), &[], &state).await?;
+            let plan = finish(self.physical(relation, std::slice::from_ref(value), &[], &state).await?)?;
             plans.push((format!("$subquery({number}), which runs first:"), plan));
         }
         Ok(plans)
@@ -136,40 +156,63 @@ impl Plan {
         asked
     }
 
-    /// With `answered`, uncorrelated subqueries run first and become constants, which can then prune partitions.
-    async fn executable(&self, state: &SessionState, answered: bool) -> Result<Arc<dyn ExecutionPlan>> {
+    /// The plan for this process. With `answered`, its subqueries have run.
+    async fn executable(&self, state: &SessionState, answered: bool) -> Result<Operators> {
+        let answers = if answered { self.answers(state, None).await? } else { Vec::new() };
+        finish(self.physical(&self.relation, &self.outputs, &answers, state).await?)
+    }
+
+    /// Uncorrelated subqueries run first and become constants, which can then prune partitions.
+    async fn answers(&self, state: &SessionState, cores: Option<usize>) -> Result<Vec<Option<ScalarValue>>> {
         let mut answers = vec![None; self.questions.len()];
-        for number in self.asked().into_iter().filter(|_| answered) {
+        for number in self.asked() {
             let (relation, value) = &self.questions[number];
             let plan = self.physical(relation, std::slice::from_ref(value), &answers, state).await?;
-            let found = collect(plan, state.task_ctx()).await?;
+            let found: Vec<_> = self.start(plan, &answers, state, cores).await?.try_collect().await?;
             at_most_one(found.iter().map(|batch| batch.num_rows() as i64).sum())?;
             answers[number] = Some(match found.iter().find(|batch| batch.num_rows() > 0) {
                 Some(batch) => ScalarValue::try_from_array(batch.column(0), 0)?,
                 None => ScalarValue::try_new_null(&value.ty.storage())?,
             });
         }
-        self.physical(&self.relation, &self.outputs, &answers, state).await
+        Ok(answers)
     }
 
+    async fn start(
+        &self,
+        plan: Operators,
+        answers: &[Option<ScalarValue>],
+        state: &SessionState,
+        cores: Option<usize>,
+    ) -> Result<Batches> {
+        if let Some((cluster, cores)) = self.context.cluster.as_ref().zip(cores)
+            && let Some(rows) = cluster.run(plan.clone(), cores, answers, &self.context).await?
+        {
+            return Ok(rows);
+        }
+        Ok(batches(execute_stream(finish(plan)?, state.task_ctx())?))
+    }
+
+    /// Holds DataFusion's own operators, which a cluster can send. [`finish`] puts ours in.
     async fn physical(
         &self,
         relation: &Relation,
         columns: &[Slot],
         answers: &[Option<ScalarValue>],
         state: &SessionState,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
+    ) -> Result<Operators> {
         let plan = Lowering::new(self.context.now, answers).plan(relation, columns)?;
         let Ordered { plan, largest_build } =
             joins::order(state.optimizer().optimize(plan, state, |_, _| {})?, state).await?;
         let (plan, mut state) = (scan::refine(plan)?, state.clone());
+        let most_rows = if self.context.cluster.is_some() { MAX_COPIED_BUILD } else { MAX_SHARED_BUILD };
         let options = &mut state.config_mut().options_mut().optimizer;
-        (options.join_reordering, options.repartition_joins) = (false, largest_build > MAX_SHARED_BUILD);
-        let plan = short_circuit::guard_plan(state.query_planner().create_physical_plan(&plan, &state).await?)?;
-        Ok(join_keys::publish_keys(grouping::number_groups(ordered::rewrite(plan)?)?)?)
+        (options.join_reordering, options.repartition_joins) = (false, largest_build > most_rows);
+        Ok(state.query_planner().create_physical_plan(&plan, &state).await?)
     }
 
-    fn state(&self) -> SessionState {
+    /// For this process, or for a cluster of so many cores.
+    fn state(&self, cores: Option<usize>) -> SessionState {
         /// The first merges IN lists without regard to NULL; `lower` simplifies instead. The others are for what our
         /// plans never hold: subqueries, DISTINCT and DataFusion's own field access.
         const UNUSED: [&str; 8] = [
@@ -189,9 +232,13 @@ impl Plan {
         }
         let mut physical_rules = PhysicalOptimizer::new().rules;
         physical_rules.insert(0, Arc::new(HideJoinFacts));
-        let mut config = SessionConfig::new().with_target_partitions(self.context.threads);
-        // DataFusion builds this filter from the plain columns alone, so `max(a), max(b + 1)` would lose rows.
-        config.options_mut().optimizer.enable_aggregate_dynamic_filter_pushdown = false;
+        let config = match cores {
+            None => config().with_target_partitions(self.context.threads),
+            Some(cores) => config()
+                .with_target_partitions(shuffle_parts(cores))
+                .with_round_robin_repartition(false)
+                .with_repartition_file_scans(false),
+        };
         SessionStateBuilder::new()
             .with_config(config)
             .with_runtime_env(self.context.runtime.clone())
@@ -199,6 +246,28 @@ impl Plan {
             .with_physical_optimizer_rules(physical_rules)
             .build()
     }
+}
+
+/// The settings that operators are planned and run with, here and on a cluster's workers.
+pub(crate) fn config() -> SessionConfig {
+    let mut config = SessionConfig::new();
+    // DataFusion builds this filter from the plain columns alone, so `max(a), max(b + 1)` would lose rows.
+    config.options_mut().optimizer.enable_aggregate_dynamic_filter_pushdown = false;
+    config
+}
+
+/// With one part, a cluster's plan would have no place at which to gather the tasks of a scan.
+pub(crate) fn shuffle_parts(cores: usize) -> usize {
+    cores.clamp(2, MAX_SHUFFLE_PARTS)
+}
+
+/// Puts our own operators and expressions into an optimised plan.
+///
+/// On a cluster, each task does this to its own part of the plan, which has one partition and other leaves. So a
+/// rewrite keeps a node's schema and partitions, and relies on nothing outside the nodes that it replaces.
+pub(crate) fn finish(plan: Operators) -> Result<Operators> {
+    let plan = ordered::rewrite(short_circuit::guard_plan(plan)?)?;
+    Ok(join_keys::publish_keys(grouping::number_groups(plan)?)?)
 }
 
 fn batches(stream: SendableRecordBatchStream) -> Batches {

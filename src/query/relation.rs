@@ -8,6 +8,7 @@ use datafusion::catalog::TableProvider;
 use datafusion::logical_expr::{JoinType, WindowFrameUnits};
 
 use indexmap::IndexSet;
+use serde::{Deserialize, Serialize};
 
 use super::function::Call;
 use super::scalar::{Scalar, Slot, bind_values};
@@ -71,14 +72,14 @@ pub(crate) enum Step {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct SortKey {
     pub value: Scalar,
     pub ascending: bool,
     pub nulls_first: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct AggregateCall {
     pub call: Call,
     /// Empty for `count(*)`.
@@ -89,20 +90,21 @@ pub(crate) struct AggregateCall {
 }
 
 /// A call of a window function or an aggregate, with OVER.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct WindowCall {
     pub call: Call,
     pub args: Vec<Scalar>,
     pub ignore_nulls: bool,
     pub partition_by: Vec<Scalar>,
     pub order_by: Vec<SortKey>,
+    #[serde(with = "super::wire::Units")]
     pub units: WindowFrameUnits,
     pub start: FrameBound,
     pub end: FrameBound,
 }
 
 /// An offset is as the user typed it: nothing has checked its type or sign.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum FrameBound {
     Unbounded,
     Preceding(Scalar),

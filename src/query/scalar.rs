@@ -8,16 +8,17 @@ use std::sync::Arc;
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::Operator;
 use indexmap::IndexSet;
+use serde::{Deserialize, Serialize};
 
 use super::function::{self, Argument, Call, Function, cast};
 use crate::error::{Error, Result};
 use crate::types::Type;
 
 /// A column's identity, unique in its query whatever the user called it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct SlotId(pub u32);
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Slot {
     pub id: SlotId,
     pub ty: Type,
@@ -54,17 +55,17 @@ impl Slot {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Scalar {
     pub op: Op,
     pub args: Vec<Scalar>,
     pub ty: Type,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Op {
     Slot(SlotId),
-    Literal(ScalarValue),
+    Literal(#[serde(with = "super::wire::value")] ScalarValue),
     /// The value of the uncorrelated subquery with this number, which runs before the query does.
     Answer(usize),
     Call {
@@ -76,7 +77,7 @@ pub(crate) enum Op {
     /// The same stored value under another type.
     Relabel,
     /// SQL's comparison of two values of one type.
-    Compare(Operator),
+    Compare(#[serde(with = "super::wire::comparison")] Operator),
     /// The first argument among the others.
     In,
     /// With a constant pattern in which a backslash escapes.

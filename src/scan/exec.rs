@@ -28,7 +28,7 @@ use itertools::Itertools;
 use tokio::sync::Mutex;
 
 use super::spec::{Filter, Spec};
-use super::splits::Run;
+use super::splits::{Run, Work};
 use super::{Subject, read};
 use crate::error::{Error, Result};
 use crate::rows::Batches;
@@ -38,26 +38,24 @@ const REMOTE_WORKERS: usize = 24;
 /// A guess at the bytes of a value whose size varies.
 const VARIABLE_WIDTH: usize = 32;
 
-type Work = BoxStream<'static, Result<Batches>>;
-
 #[derive(Clone)]
 pub(super) struct ScanExec {
-    spec: Arc<Spec>,
-    total_partitions: Option<u64>,
+    pub spec: Arc<Spec>,
+    pub total_partitions: Option<u64>,
     /// Counted only for EXPLAIN.
     chosen_partitions: OnceLock<u64>,
     estimated_rows: Option<usize>,
     properties: Arc<PlanProperties>,
     metrics: ExecutionPlanMetricsSet,
     /// Made when the first row is asked for. By then, a join above has seen its other side.
-    work: Arc<Mutex<Option<Work>>>,
+    pub work: Arc<Mutex<Option<Work>>>,
 }
 
 impl ScanExec {
-    pub fn new(spec: Spec, total_partitions: Option<u64>, estimated_rows: Option<usize>) -> Self {
+    pub fn new(spec: Spec, streams: usize, total_partitions: Option<u64>, estimated_rows: Option<usize>) -> Self {
         let streams = match spec.subject {
             Subject::Partitions => 1,
-            Subject::Data => spec.context.threads.max(1),
+            Subject::Data => streams.max(1),
         };
         let (equivalences, partitioning) =
             (EquivalenceProperties::new(spec.output.clone()), Partitioning::UnknownPartitioning(streams));
@@ -82,7 +80,7 @@ impl ScanExec {
             }
             Subject::Data => {
                 self.spec.context.report.partitions_total.add(self.total_partitions.unwrap_or(0));
-                run.clone().bundles()?.map_ok(move |bundle| read::bundle(run.clone(), bundle)).boxed()
+                run.clone().read(run.bundles()?)
             }
         })
     }
@@ -244,7 +242,7 @@ impl ExecutionPlan for ScanExec {
     fn execute(&self, partition: usize, _: Arc<TaskContext>) -> PlanResult<SendableRecordBatchStream> {
         let metrics = BaselineMetrics::new(&self.metrics, partition);
         let batches = if self.spec.subject == Subject::Data && self.spec.top.is_none() && self.spec.is_remote() {
-            let (scan, size) = (self.clone(), REMOTE_WORKERS.div_ceil(self.properties.partitioning.partition_count()));
+            let (scan, size) = (self.clone(), REMOTE_WORKERS.div_ceil(self.spec.context.threads.max(1)));
             stream::once(async move { scan.crew(size) }).flatten().boxed()
         } else {
             self.worker()

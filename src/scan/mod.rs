@@ -23,6 +23,8 @@ mod provider;
 mod read;
 mod refine;
 mod sets;
+#[cfg(feature = "cluster")]
+pub(crate) mod ship;
 mod spec;
 mod splits;
 

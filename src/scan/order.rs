@@ -38,7 +38,7 @@ impl Top {
 pub(super) struct Cutoff {
     top: Top,
     /// The total, and the rows of each rank that is still in the running.
-    found: Mutex<(usize, BTreeMap<u64, usize>)>,
+    pub found: Mutex<(usize, BTreeMap<u64, usize>)>,
 }
 
 impl Cutoff {

@@ -198,7 +198,7 @@ impl TableProvider for HiveTable {
         let columns = projection.cloned().unwrap_or_else(|| (0..self.schema.fields().len()).collect());
         let spec = self.spec(state, &columns, filters, limit)?;
         let total = spec.total_partitions().await?;
-        Ok(Arc::new(ScanExec::new(spec, total, self.estimated_rows)))
+        Ok(Arc::new(ScanExec::new(spec, state.config().target_partitions(), total, self.estimated_rows)))
     }
 }
 

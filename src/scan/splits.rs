@@ -17,13 +17,14 @@ use tokio::task::JoinError;
 
 use super::described::{Described, Entry};
 use super::files::{self, Listed};
-use super::notices;
 use super::order::Cutoff;
 use super::partitions::Pages;
 use super::spec::Spec;
+use super::{notices, read};
 use crate::catalog::{Descriptor, Partition};
 use crate::error::{Error, Kind, Result};
 use crate::format::Reader;
+use crate::rows::Batches;
 use crate::storage::{Portion, Unlisted};
 
 const MIB: u64 = 1 << 20;
@@ -60,6 +61,9 @@ pub(super) struct Bundle {
     /// Partition values and hidden columns.
     pub values: RecordBatch,
 }
+
+pub(super) type Bundles = BoxStream<'static, Result<Bundle>>;
+pub(super) type Work = BoxStream<'static, Result<Batches>>;
 
 /// What the tasks of one run of a scan share.
 pub(super) struct Run {
@@ -158,7 +162,7 @@ impl Run {
         Ok(runs.try_filter(|run| future::ready(run.len() > 0)).boxed())
     }
 
-    pub fn bundles(self: Arc<Self>) -> Result<BoxStream<'static, Result<Bundle>>> {
+    pub fn bundles(self: Arc<Self>) -> Result<Bundles> {
         let ahead = match self.cutoff {
             Some(_) => 1,
             None if self.is_remote => REMOTE_LISTINGS,
@@ -172,7 +176,13 @@ impl Run {
             tasks: FuturesOrdered::new(),
         };
         let listed = stream::try_unfold(lister, Lister::next);
-        let mut bundles = listed.map_ok(|bundles| stream::iter(bundles).map(Ok)).try_flatten().boxed();
+        let bundles = listed.map_ok(|bundles| stream::iter(bundles).map(Ok)).try_flatten();
+        let end = stream::once(async move { notices::explain_emptiness(&self).await.map(|()| None) });
+        Ok(bundles.chain(end.try_filter_map(future::ok)).boxed())
+    }
+
+    /// The rows of each bundle.
+    pub fn read(self: Arc<Self>, mut bundles: Bundles) -> Work {
         if self.is_remote {
             let run = self.clone();
             bundles = bundles
@@ -182,8 +192,7 @@ impl Run {
                 .try_buffer_unordered(REMOTE_BUNDLES)
                 .boxed();
         }
-        let end = stream::once(async move { notices::explain_emptiness(&self).await.map(|()| None) });
-        Ok(bundles.chain(end.try_filter_map(future::ok)).boxed())
+        bundles.map_ok(move |bundle| read::bundle(self.clone(), bundle)).boxed()
     }
 
     async fn list(self: Arc<Self>, partitions: Described<Partition>) -> Result<Progress> {
@@ -274,7 +283,7 @@ impl Run {
         Ok(bundle)
     }
 
-    fn reader(&self, partition: &Partition) -> Result<Arc<dyn Reader>> {
+    pub fn reader(&self, partition: &Partition) -> Result<Arc<dyn Reader>> {
         let mut readers = self.readers.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(reader) = readers.get(&partition.descriptor) {
             return Ok(reader.clone());

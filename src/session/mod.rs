@@ -22,7 +22,7 @@ pub use self::options::Options;
 use self::workers::Workers;
 pub(crate) use self::workers::{STACK_BYTES, panic_error};
 use crate::catalog::{Catalog, Embedded, Glue, WriteSnapshot};
-use crate::context::Context;
+use crate::context::{Cluster, Context};
 use crate::error::{Kind, Result};
 use crate::query::{self, Prepared};
 use crate::report::Report;
@@ -48,6 +48,7 @@ struct Shared {
     threads: usize,
     memory: Arc<RuntimeEnv>,
     warehouse: Option<Location>,
+    cluster: Option<Arc<dyn Cluster>>,
     /// Holds the warehouse of a catalog in memory, whose tables end with it.
     _scratch: Option<TempDir>,
     settings: Mutex<Settings>,
@@ -64,6 +65,11 @@ struct Settings {
 impl Session {
     /// Opens the catalog and starts the threads. Nothing remote is touched until a statement needs it.
     pub fn open(options: Options) -> Result<Self> {
+        Self::open_on(None, options)
+    }
+
+    /// The same, with queries run on a cluster if one is given.
+    pub(crate) fn open_on(cluster: Option<Arc<dyn Cluster>>, options: Options) -> Result<Self> {
         let threads = options.thread_count()?;
         let mounts = options.mounts.iter().map(|(prefix, folder)| Mount::new(prefix, folder)).collect::<Result<_>>()?;
         let storage = Storage::new(Access {
@@ -96,6 +102,7 @@ impl Session {
             allowed: options.allowed,
             threads,
             warehouse: warehouse.and_then(|folder| Location::parse(folder.to_str()?).ok()),
+            cluster,
             _scratch: scratch,
             prepared: Mutex::default(),
             settings: Mutex::new(Settings {
@@ -202,6 +209,7 @@ impl Shared {
             threads: self.threads,
             runtime: self.memory.clone(),
             warehouse: self.warehouse.clone(),
+            cluster: self.cluster.clone(),
         })
     }
 

@@ -10,7 +10,7 @@ use super::Location;
 use crate::error::{Kind, Result};
 
 /// The real paths of the folders that may be used. The default lets everything through.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub(super) struct Fence(Option<Arc<[PathBuf]>>);
 
 impl Fence {

@@ -13,7 +13,7 @@ use crate::error::{Error, Kind, Result};
 const S3: &str = "s3://";
 
 /// `s3://bucket/key` or an absolute path, with no doubled or final slash.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Location(Arc<str>);
 
 impl Location {
@@ -114,7 +114,7 @@ fn invalid(text: &str, reason: impl fmt::Display) -> Error {
 }
 
 /// A local folder that stands in for an S3 prefix.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Mount {
     pub prefix: Location,
     pub folder: PathBuf,

@@ -11,6 +11,8 @@ mod file;
 mod local;
 mod location;
 mod neighbours;
+#[cfg(feature = "cluster")]
+pub(crate) mod ship;
 mod tree;
 mod walk;
 
@@ -35,7 +37,7 @@ use crate::report::Report;
 pub(crate) const CONCURRENT_REQUESTS: usize = 64;
 
 /// What a session may reach.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Access {
     /// Whether AWS may be called at all.
     pub allow_remote: bool,

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -33,21 +34,43 @@ pub(super) struct Destination {
     pub bucket: Option<u32>,
 }
 
+/// Says where rows go. Every task that can make a file holds it.
+#[async_trait]
+pub(super) trait Places: Send + Sync {
+    fn table(&self) -> &Table;
+
+    fn context(&self) -> &Context;
+
+    /// The number of each key, counting from 0 in order of first sight.
+    async fn number(&self, keys: Vec<Key>) -> Result<Vec<u32>>;
+
+    async fn get(&self, number: usize) -> Result<Destination>;
+
+    /// Where a file is about to be made. `name` spells its name around the part that tells this write from others.
+    fn new_file(&self, folder: &Location, name: &dyn Fn(&str) -> String) -> Location;
+
+    /// Is asked before a file is finished, which on S3 makes it appear.
+    async fn may_finish(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// The places of a write that has the catalog at hand.
 pub(super) struct Destinations {
     pub table: Arc<Table>,
     pub journal: Arc<Journal>,
     pub context: Context,
-    purpose: Purpose,
+    pub purpose: Purpose,
+    pub known: Mutex<Known>,
     projection: Option<Projection>,
-    known: Mutex<Known>,
 }
 
 #[derive(Default)]
-struct Known {
+pub(super) struct Known {
     keys: IndexMap<Key, Destination>,
     partitions: HashMap<Vec<String>, Destination>,
-    writers: HashMap<Arc<Descriptor>, Arc<dyn Writer>>,
-    to_register: Vec<Partition>,
+    pub writers: HashMap<Arc<Descriptor>, Arc<dyn Writer>>,
+    pub to_register: Vec<Partition>,
 }
 
 /// The writer for the table's columns in a descriptor's format.
@@ -72,41 +95,6 @@ impl Destinations {
         }
         let projection = Projection::of(&table, context.now)?;
         Ok(Self { table, journal, context: context.clone(), purpose, projection, known: Mutex::default() })
-    }
-
-    /// The number of each key. The keys that are new are looked up, checked and recorded together.
-    pub(super) async fn number(&self, keys: Vec<Key>) -> Result<Vec<u32>> {
-        let mut known = self.known.lock().await;
-        let unseen = keys.iter().map(|(values, _)| values).filter(|values| !known.partitions.contains_key(*values));
-        let unseen: Vec<_> = unseen.unique().cloned().collect();
-        if !unseen.is_empty() {
-            self.admit(unseen, &mut known).await?;
-        }
-        let mut numbers = Vec::with_capacity(keys.len());
-        for key in keys {
-            let partition = known.partitions.get(&key.0).ok_or_else(|| Error::internal("a partition has no folder"))?;
-            let destination = Destination { bucket: key.1, ..partition.clone() };
-            numbers.push(known.keys.insert_full(key, destination).0 as u32);
-        }
-        if known.keys.len() > ATHENA_PARTITIONS {
-            let message =
-                format!("Athena refuses to write more than {ATHENA_PARTITIONS} partitions or buckets at once");
-            let hint = "on Athena, split the statement into several INSERTs by partition key";
-            if self.context.strict {
-                return Err(Kind::HiveTooManyOpenPartitions.error(message).hint(hint));
-            }
-            self.context.report.notice(Notice::new(message).hint(hint));
-        }
-        Ok(numbers)
-    }
-
-    pub(super) async fn get(&self, number: usize) -> Result<Destination> {
-        let known = self.known.lock().await;
-        known
-            .keys
-            .get_index(number)
-            .map(|(_, found)| found.clone())
-            .ok_or_else(|| Error::internal("no such destination"))
     }
 
     /// The partitions to add to the catalog.
@@ -195,5 +183,55 @@ impl Destinations {
             }
         }
         Ok(())
+    }
+}
+
+#[async_trait]
+impl Places for Destinations {
+    fn table(&self) -> &Table {
+        &self.table
+    }
+
+    fn context(&self) -> &Context {
+        &self.context
+    }
+
+    /// The keys that are new are looked up, checked and recorded together.
+    async fn number(&self, keys: Vec<Key>) -> Result<Vec<u32>> {
+        let mut known = self.known.lock().await;
+        let unseen = keys.iter().map(|(values, _)| values).filter(|values| !known.partitions.contains_key(*values));
+        let unseen: Vec<_> = unseen.unique().cloned().collect();
+        if !unseen.is_empty() {
+            self.admit(unseen, &mut known).await?;
+        }
+        let mut numbers = Vec::with_capacity(keys.len());
+        for key in keys {
+            let partition = known.partitions.get(&key.0).ok_or_else(|| Error::internal("a partition has no folder"))?;
+            let destination = Destination { bucket: key.1, ..partition.clone() };
+            numbers.push(known.keys.insert_full(key, destination).0 as u32);
+        }
+        if known.keys.len() > ATHENA_PARTITIONS {
+            let message =
+                format!("Athena refuses to write more than {ATHENA_PARTITIONS} partitions or buckets at once");
+            let hint = "on Athena, split the statement into several INSERTs by partition key";
+            if self.context.strict {
+                return Err(Kind::HiveTooManyOpenPartitions.error(message).hint(hint));
+            }
+            self.context.report.notice(Notice::new(message).hint(hint));
+        }
+        Ok(numbers)
+    }
+
+    async fn get(&self, number: usize) -> Result<Destination> {
+        let known = self.known.lock().await;
+        known
+            .keys
+            .get_index(number)
+            .map(|(_, found)| found.clone())
+            .ok_or_else(|| Error::internal("no such destination"))
+    }
+
+    fn new_file(&self, folder: &Location, name: &dyn Fn(&str) -> String) -> Location {
+        folder.join(&name(&self.journal.id.to_string()))
     }
 }

@@ -3,6 +3,7 @@
 //! These are the only files that owlet deletes: those that carry an uncommitted write's id in their names, in folders
 //! that the write recorded, once its lease shows that the writer is gone.
 
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use futures::{StreamExt, TryStreamExt, stream};
@@ -77,19 +78,28 @@ fn leftovers(id: WriteId, error: &Error) -> Notice {
 /// The caller holds the lease. The record is read under it, since the writer may have committed just before.
 /// Gives false if it did.
 async fn clear(id: WriteId, context: &Context) -> Result<bool> {
+    match remove_files(id, &HashSet::new(), context).await? {
+        true => context.catalog.commit(vec![Change::AbandonWrite(id)]).await.map(|()| true),
+        false => Ok(false),
+    }
+}
+
+/// Removes a write's files, but for those with these names, if it is uncommitted. Says whether it is.
+pub(super) async fn remove_files(id: WriteId, kept: &HashSet<&str>, context: &Context) -> Result<bool> {
     let pending = context.catalog.pending_writes().await?;
     let Some(write) = pending.into_iter().find(|write| write.id == id) else { return Ok(false) };
     // A recorded address on S3 was not mounted, whatever it is now.
     let storage = context.storage.for_statement(Vec::new(), Arc::default());
     for folder in write.locations {
-        let files = stream::iter(files_of(id, &Location::parse(&folder)?, &storage).await?);
-        let deletions = files.map(|file| {
+        let mut files = files_of(id, &Location::parse(&folder)?, &storage).await?;
+        files.retain(|file| !kept.contains(file.name()));
+        let deletions = stream::iter(files).map(|file| {
             let storage = storage.clone();
             async move { storage.delete(&file).await }
         });
         deletions.buffer_unordered(CONCURRENT_REQUESTS).try_collect::<()>().await?;
     }
-    context.catalog.commit(vec![Change::AbandonWrite(id)]).await.map(|()| true)
+    Ok(true)
 }
 
 async fn files_of(id: WriteId, root: &Location, storage: &Storage) -> Result<Vec<Location>> {

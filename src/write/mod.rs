@@ -12,17 +12,20 @@ mod output;
 mod pass;
 mod properties;
 mod route;
+#[cfg(feature = "cluster")]
+pub(crate) mod ship;
 
 use std::sync::Arc;
 
-use self::destination::Destinations;
+use self::destination::{Destinations, Places};
 use self::journal::Journal;
 use crate::catalog::{Change, Existing, Table};
 use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::query::Plan;
-use crate::rows::Rows;
+use crate::rows::{Batches, Rows};
 use crate::sql::query::Statement;
+use crate::storage::Location;
 
 /// What a write does beside adding files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +34,13 @@ enum Purpose {
     Insert,
     /// Its table only describes the files, and never reaches the catalog.
     Unload,
+}
+
+impl Purpose {
+    /// A query with ORDER BY gives one stream, and UNLOAD keeps its order within each file.
+    fn keeps_order(self, streams: usize) -> bool {
+        self == Self::Unload && streams == 1
+    }
 }
 
 /// Runs a statement that [is a write](Statement::is_write). As on Athena it gives no rows; the report has the counts.
@@ -49,11 +59,15 @@ async fn write(plan: Plan, table: Arc<Table>, purpose: Purpose, context: &Contex
     let journal = Arc::new(Journal::begin(context).await?);
     let attempt = async {
         let destinations = Arc::new(Destinations::new(table.clone(), purpose, journal.clone(), context).await?);
-        let streams = plan.partitioned().await?;
-        // A query with ORDER BY gives one stream, and UNLOAD keeps its order within each file.
-        let is_ordered = purpose == Purpose::Unload && streams.len() == 1;
-        let routed = streams.into_iter().map(|stream| route::route(stream, destinations.clone()));
-        let files = pass::write_all(routed.collect::<Result<_>>()?, is_ordered, destinations.clone()).await?;
+        let files = match context.cluster {
+            #[cfg(feature = "cluster")]
+            Some(_) => ship::write_on_workers(plan, destinations.clone()).await?,
+            _ => {
+                let streams = plan.partitioned().await?;
+                let is_ordered = purpose.keeps_order(streams.len());
+                write_streams(streams, is_ordered, destinations.clone()).await?
+            }
+        };
         context.storage.publish(&files).await?;
 
         let partitions = destinations.new_partitions().await;
@@ -68,4 +82,10 @@ async fn write(plan: Plan, table: Arc<Table>, purpose: Purpose, context: &Contex
         journal.abandon().await;
     }
     outcome
+}
+
+/// Gives the finished files, which are not yet published.
+async fn write_streams(streams: Vec<Batches>, is_ordered: bool, places: Arc<dyn Places>) -> Result<Vec<Location>> {
+    let routed = streams.into_iter().map(|stream| route::route(stream, places.clone()));
+    pass::write_all(routed.collect::<Result<_>>()?, is_ordered, places).await
 }

@@ -11,10 +11,9 @@ use datafusion::arrow::array::RecordBatch;
 use tokio::sync::{Mutex, MutexGuard, OnceCell};
 use tokio::task::JoinSet;
 
-use super::destination::{Destination, Destinations};
+use super::destination::{Destination, Places};
 use crate::error::{Error, Result};
 use crate::format::Encoder;
-use crate::report::Report;
 use crate::storage::{Location, NewFile};
 
 /// A file ends once it is this large, except a bucket's, which has to be the only one.
@@ -29,7 +28,7 @@ const GOOD_GROUP_BYTES: usize = 4 << 20;
 const PIECE_BYTES: usize = 64 << 10;
 
 pub(super) struct Outputs {
-    destinations: Arc<Destinations>,
+    places: Arc<dyn Places>,
     first: usize,
     outputs: Vec<Output>,
     rows: AtomicUsize,
@@ -47,8 +46,8 @@ struct Output {
 }
 
 impl Outputs {
-    pub(super) fn new(numbers: Range<usize>, memory: usize, destinations: Arc<Destinations>) -> Self {
-        let slots = if destinations.table.descriptor.buckets.is_some() { 1 } else { destinations.context.threads };
+    pub(super) fn new(numbers: Range<usize>, memory: usize, places: Arc<dyn Places>) -> Self {
+        let slots = if places.table().descriptor.buckets.is_some() { 1 } else { places.context().threads };
         let output = |_| Output {
             destination: OnceCell::new(),
             slots: (0..slots).map(|_| Mutex::new(None)).collect(),
@@ -56,13 +55,13 @@ impl Outputs {
             files: 0.into(),
         };
         let (first, outputs) = (numbers.start, numbers.map(output).collect());
-        Self { destinations, first, outputs, rows: 0.into(), buffered: 0.into(), memory, finished: Mutex::default() }
+        Self { places, first, outputs, rows: 0.into(), buffered: 0.into(), memory, finished: Mutex::default() }
     }
 
     /// Adds rows to the destination at this place among the open ones.
     pub(super) async fn write(&self, at: usize, batch: &RecordBatch) -> Result<()> {
         let output = &self.outputs[at];
-        let destination = output.destination.get_or_try_init(|| self.destinations.get(self.first + at)).await?;
+        let destination = output.destination.get_or_try_init(|| self.places.get(self.first + at)).await?;
         let mut slot = self.slot(output, batch.num_rows()).await;
         let file = match &mut *slot {
             Some(file) => file,
@@ -70,7 +69,7 @@ impl Outputs {
         };
         file.encoder.write(batch)?;
         self.pass_on(file).await?;
-        self.destinations.context.report.rows_written.add(batch.num_rows() as u64);
+        self.places.context().report.rows_written.add(batch.num_rows() as u64);
         if let Some(full) = slot.take_if(|file| file.size >= FILE_BYTES && destination.bucket.is_none()) {
             self.buffered.fetch_sub(full.buffered, Relaxed);
             let location = full.finish().await?;
@@ -94,17 +93,16 @@ impl Outputs {
     }
 
     async fn create(&self, at: usize, destination: &Destination, serial: usize) -> Result<OpenFile> {
-        let Destinations { journal, context, .. } = self.destinations.as_ref();
-        let (id, extension) = (journal.id, destination.writer.extension());
+        let extension = destination.writer.extension();
         // The destination's number keeps apart two partitions that share a folder.
-        let name = match destination.bucket {
+        let name = |id: &str| match destination.bucket {
             Some(bucket) => format!("{bucket:06}_0_{id}{extension}"),
             None => format!("{id}-{}-{serial}{extension}", self.first + at),
         };
-        let (location, encoded) = (destination.folder.join(&name), Encoded::default());
+        let (location, encoded) = (self.places.new_file(&destination.folder, &name), Encoded::default());
         let encoder = destination.writer.create(Box::new(encoded.clone()))?;
-        let file = context.storage.create(&location).await?;
-        Ok(OpenFile { location, encoder, encoded, file, size: 0, buffered: 0, report: context.report.clone() })
+        let file = self.places.context().storage.create(&location).await?;
+        Ok(OpenFile { location, encoder, encoded, file, size: 0, buffered: 0, places: self.places.clone() })
     }
 
     async fn pass_on(&self, file: &mut OpenFile) -> Result<()> {
@@ -140,11 +138,7 @@ impl Outputs {
 
     /// Ends every file. All have ended, well or not, when this returns.
     pub(super) async fn finish(&self) -> Result<Vec<Location>> {
-        let finish = |file: OpenFile| {
-            let journal = self.destinations.journal.clone();
-            async move { (file.finish().await, journal).0 }
-        };
-        let mut tasks: JoinSet<_> = self.take_files().await.into_iter().map(finish).collect();
+        let mut tasks: JoinSet<_> = self.take_files().await.into_iter().map(OpenFile::finish).collect();
         let mut outcomes: Vec<_> = self.finished.lock().await.drain(..).map(Ok).collect();
         while let Some(outcome) = tasks.join_next().await {
             outcomes.push(outcome.unwrap_or_else(|stopped| Err(Error::internal(stopped.to_string()))));
@@ -166,15 +160,19 @@ struct OpenFile {
     size: usize,
     /// What the encoder held when it was last asked.
     buffered: usize,
-    report: Arc<Report>,
+    places: Arc<dyn Places>,
 }
 
 impl OpenFile {
     async fn finish(mut self) -> Result<Location> {
         self.encoder.finish()?;
         self.file.write(self.encoded.take(0).unwrap_or_default().into()).await?;
-        self.report.bytes_written.add(self.file.finish().await?);
-        self.report.files_written.add(1);
+        if let Err(refusal) = self.places.may_finish().await {
+            return self.file.abort().await.and(Err(refusal));
+        }
+        let report = &self.places.context().report;
+        report.bytes_written.add(self.file.finish().await?);
+        report.files_written.add(1);
         Ok(self.location)
     }
 }

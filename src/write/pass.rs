@@ -17,7 +17,7 @@ use futures::{StreamExt, TryStreamExt};
 use tokio::sync::Mutex;
 use tokio::task::JoinSet;
 
-use super::destination::Destinations;
+use super::destination::Places;
 use super::output::Outputs;
 use super::route;
 use crate::error::{Error, Result};
@@ -44,25 +44,25 @@ const GATHER_BYTES: usize = 32 << 20;
 pub(super) async fn write_all(
     streams: Vec<Batches>,
     is_ordered: bool,
-    destinations: Arc<Destinations>,
+    places: Arc<dyn Places>,
 ) -> Result<Vec<Location>> {
-    let context = &destinations.context;
+    let context = places.context();
     // The query that makes the rows needs memory too.
     let memory = match context.runtime.memory_pool.memory_limit() {
         MemoryLimit::Finite(limit) => MAX_MEMORY.min(limit / 4),
         _ => MAX_MEMORY,
     };
-    let is_remote = context.storage.is_remote(&Location::parse(&destinations.table.location)?);
+    let is_remote = context.storage.is_remote(&Location::parse(&places.table().location)?);
     let open = (memory / if is_remote { REMOTE_FILE_BYTES } else { LOCAL_FILE_BYTES }).clamp(MIN_OPEN, MAX_OPEN);
     let workers = if is_ordered { 1 } else { context.threads };
     let metrics = SpillMetrics::new(&ExecutionPlanMetricsSet::new(), 0);
-    let spills = SpillManager::new(context.runtime.clone(), metrics, route::schema(&destinations.table));
+    let spills = SpillManager::new(context.runtime.clone(), metrics, route::schema(places.table()));
 
     let mut files = Vec::new();
     let mut waves = Vec::new();
     let (mut first, mut streams) = (0, streams);
     loop {
-        let outputs = Arc::new(Outputs::new(first..first + open, memory, destinations.clone()));
+        let outputs = Arc::new(Outputs::new(first..first + open, memory, places.clone()));
         let later = Arc::new(std::sync::Mutex::new(Vec::from_iter((0..SPILL_FILES).map(|_| None))));
         let (spilled, manager) = (later.clone(), spills.clone());
         let spill = move |wave: usize, batch: &RecordBatch| {

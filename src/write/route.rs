@@ -8,7 +8,7 @@ use datafusion::physical_plan::aggregates::group_values::{GroupValues, new_group
 use datafusion::physical_plan::aggregates::order::GroupOrdering;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::destination::{Destinations, Key};
+use super::destination::{Key, Places};
 use crate::catalog::{NULL_PARTITION, Table};
 use crate::error::{Kind, Result};
 use crate::partition::bucket;
@@ -25,12 +25,12 @@ fn anonymous(types: impl Iterator<Item = DataType>) -> SchemaRef {
     Arc::new(Schema::new(types.enumerate().map(|(at, ty)| Field::new(format!("c{at}"), ty, true)).collect::<Vec<_>>()))
 }
 
-pub(super) fn route(batches: Batches, destinations: Arc<Destinations>) -> Result<Batches> {
-    let table = &destinations.table;
+pub(super) fn route(batches: Batches, places: Arc<dyn Places>) -> Result<Batches> {
+    let table = places.table();
     let bucket = table.descriptor.buckets.as_ref().map(|_| DataType::UInt32);
     let keys = anonymous(table.partition_keys.iter().map(|key| key.ty.storage()).chain(bucket));
     let groups = (!keys.fields().is_empty()).then(|| new_group_values(keys, &GroupOrdering::None)).transpose()?;
-    let router = Router { schema: schema(table), destinations, groups, numbers: Vec::new() };
+    let router = Router { schema: schema(table), places, groups, numbers: Vec::new() };
     let batches = batches.try_filter(|batch| std::future::ready(batch.num_rows() > 0));
     let next = |(mut batches, mut router): (Batches, Router)| async move {
         let Some(batch) = batches.try_next().await? else { return Ok(None) };
@@ -40,7 +40,7 @@ pub(super) fn route(batches: Batches, destinations: Arc<Destinations>) -> Result
 }
 
 struct Router {
-    destinations: Arc<Destinations>,
+    places: Arc<dyn Places>,
     schema: SchemaRef,
     /// The keys that this stream has met; absent if the table has neither partitions nor buckets.
     groups: Option<Box<dyn GroupValues>>,
@@ -50,7 +50,7 @@ struct Router {
 
 impl Router {
     async fn route(&mut self, batch: RecordBatch) -> Result<RecordBatch> {
-        let table = self.destinations.table.clone();
+        let table = self.places.table();
         let mut data = batch.columns().to_vec();
         let mut keys = data.split_off(table.descriptor.columns.len());
         let buckets = bucket::numbers(&table.descriptor, &data)?;
@@ -72,7 +72,7 @@ impl Router {
                 Ok((values.collect::<Result<_>>()?, buckets.as_ref().map(|buckets| buckets.value(row))))
             };
             let new = first_rows.iter().map(key).collect::<Result<_>>()?;
-            self.numbers.extend(self.destinations.number(new).await?);
+            self.numbers.extend(self.places.number(new).await?);
         }
         data.push(Arc::new(UInt32Array::from_iter_values(groups.iter().map(|group| self.numbers[*group]))));
         Ok(RecordBatch::try_new(self.schema.clone(), data)?)

@@ -78,7 +78,7 @@ impl Database {
         let options = Options { mounts, writable, allow_remote: shared.allow_remote, ..shared.options() };
         Ok(Self {
             strict: options.strict,
-            session: Session::open(options)?,
+            session: shared.cluster.open(options)?,
             scratch: Arc::new(scratch),
             home: file.parent().map(Path::to_owned).unwrap_or_default(),
             variables: Variables::new(&shared.variables),

@@ -48,6 +48,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::LazyLock;
 
 use datafusion::arrow::array::ArrayRef;
+use serde::{Deserialize, Serialize};
 
 pub(crate) use args::{Args, CallSite};
 pub(crate) use control::{APART, at_most_one};
@@ -92,6 +93,9 @@ const FAMILIES: &[(&str, &[Function])] = &[
     ("Aggregate", aggregate::FUNCTIONS),
     ("Window", window::FUNCTIONS),
 ];
+
+/// The functions that no name leads to. A cluster's workers find them here.
+static UNLISTED: [&Function; 5] = [&cast::CAST, &construct::ROW, &construct::FIELD, &construct::ORDINALS, &APART];
 
 /// Computes a whole batch of results.
 pub(crate) type Kernel = fn(&Args) -> Result<ArrayRef>;
@@ -162,10 +166,14 @@ impl fmt::Debug for Function {
     }
 }
 
+/// By this name, serde does not take the reference for a borrow of its input.
+type FunctionRef = &'static Function;
+
 /// An overload with the exact types of one call.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Call {
-    pub function: &'static Function,
+    #[serde(with = "super::wire::function")]
+    pub function: FunctionRef,
     /// After coercion. A lambda's entry is the type that it returns.
     pub arguments: Vec<Type>,
     pub result: Type,
@@ -209,6 +217,11 @@ pub(crate) fn passes_null(function: &Function) -> bool {
     OTHERS.contains(&name)
         || json::FUNCTIONS.contains(function)
         || (name != "concat_ws" && strict.any(|known| known == function))
+}
+
+pub(crate) fn with_signature(signature: &str) -> Option<&'static Function> {
+    let (name, _) = signature.split_once('(')?;
+    overloads(name).iter().chain(&UNLISTED).copied().find(|function| function.signature == signature)
 }
 
 /// INVALID_FUNCTION_ARGUMENT.

@@ -73,7 +73,7 @@ impl Lowering<'_> {
         };
         let mut captured = Vec::new();
         let lambdas = args.iter().filter(|arg| is_lambda(arg));
-        let closures: Vec<_> = lambdas.map(|lambda| self.closure(lambda, &mut captured)).try_collect()?;
+        let closures: Vec<_> = lambdas.map(|lambda| self.closure(call, lambda, &mut captured)).try_collect()?;
         if !captured.is_empty() {
             return Err(Error::unsupported("a column inside the lambda of an aggregate"));
         }
@@ -109,9 +109,9 @@ fn engine_name(call: &Call) -> String {
     }
 }
 
-struct Aggregate {
+pub(super) struct Aggregate {
     name: String,
-    source: AggregateCall,
+    pub source: AggregateCall,
     aggregator: Arc<dyn Aggregator>,
     of_distinct: Arc<dyn Aggregator>,
 }

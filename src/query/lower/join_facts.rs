@@ -65,13 +65,13 @@ fn is_ever_sorted(plan: &Plan) -> Result<bool> {
 
 /// Passes rows on, and tells nothing of their order or constants.
 #[derive(Debug)]
-struct JoinInput {
+pub(super) struct JoinInput {
     input: Plan,
     properties: Arc<PlanProperties>,
 }
 
 impl JoinInput {
-    fn over(input: Plan) -> Plan {
+    pub fn over(input: Plan) -> Plan {
         let unknown = EquivalenceProperties::new(input.schema());
         let properties = Arc::new(PlanProperties::clone(input.properties()).with_eq_properties(unknown));
         Arc::new(Self { input, properties })

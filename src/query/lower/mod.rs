@@ -9,6 +9,8 @@ pub(super) mod join_keys;
 mod logic;
 mod relation;
 mod scalar;
+#[cfg(feature = "cluster")]
+pub(crate) mod ship;
 pub(super) mod short_circuit;
 mod udf;
 mod window;

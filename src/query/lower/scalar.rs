@@ -117,8 +117,8 @@ impl Lowering<'_> {
         let name = call.function.name();
         let (mut inputs, mut closures, mut lambdas, mut captured) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for arg in args {
-            if let (Op::Lambda(parameters), [body]) = (&arg.op, &arg.args[..]) {
-                closures.push(Some(self.compile(parameters, body, &mut captured, name == "$try")?));
+            if matches!(arg.op, Op::Lambda(_)) {
+                closures.push(Some(self.closure(call, arg, &mut captured)?));
                 lambdas.push(arg.clone());
             } else if depth(arg).is_multiple_of(MAX_DEPTH) {
                 closures.push(None);
@@ -143,12 +143,12 @@ impl Lowering<'_> {
         Ok(ScalarUDF::from(Udf::new(site, lambdas, inputs.len())).call(inputs))
     }
 
-    /// Compiles a lambda, and adds the slots that it reads to `captured`.
-    pub(super) fn closure(&self, lambda: &Scalar, captured: &mut Vec<Slot>) -> Result<Closure> {
+    /// Compiles a lambda of a call, and adds the slots that it reads to `captured`.
+    pub(super) fn closure(&self, call: &Call, lambda: &Scalar, captured: &mut Vec<Slot>) -> Result<Closure> {
         let (Op::Lambda(parameters), [body]) = (&lambda.op, &lambda.args[..]) else {
             return Err(Error::internal("a value was taken for a lambda"));
         };
-        self.compile(parameters, body, captured, false)
+        self.compile(parameters, body, captured, call.function.name() == "$try")
     }
 
     fn compile(&self, parameters: &[Slot], body: &Scalar, captured: &mut Vec<Slot>, in_try: bool) -> Result<Closure> {

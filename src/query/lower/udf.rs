@@ -11,9 +11,9 @@ use crate::query::scalar::Scalar;
 
 #[derive(Debug)]
 pub(super) struct Udf {
-    site: CallSite,
+    pub site: CallSite,
     /// Two calls are the same only if their lambdas are.
-    lambdas: Vec<Scalar>,
+    pub lambdas: Vec<Scalar>,
     signature: Signature,
 }
 

@@ -103,8 +103,8 @@ fn key_and_limit(window: &WindowCall, offset: &Scalar, following: bool) -> Resul
 }
 
 #[derive(Debug)]
-struct Window {
-    source: WindowCall,
+pub(super) struct Window {
+    pub source: WindowCall,
     evaluator: Evaluator,
 }
 
