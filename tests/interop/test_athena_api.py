@@ -171,7 +171,7 @@ def test_failures_have_athenas_shapes_and_leave_no_files(athena):
 
 
 def test_a_bad_output_location_changes_nothing(athena):
-    assert "cannot write" in athena.reason("CREATE DATABASE a", ResultConfiguration={"OutputLocation": "s3://absent/"})
+    assert "s3://absent" in athena.reason("CREATE DATABASE a", ResultConfiguration={"OutputLocation": "s3://absent/"})
     assert athena.rows("SHOW DATABASES") == [["default"]]
     with refusal("InvalidRequestException", "not a valid S3 path"):
         athena.start("SELECT 1", ResultConfiguration={"OutputLocation": "results"})

@@ -21,6 +21,7 @@ use crate::context::Context;
 use crate::error::{Error, Kind, Result};
 use crate::report::Report;
 use crate::server::api;
+use crate::storage::Location;
 
 /// How long after its submission a call about a query waits for its end. Clients sleep about as long between polls.
 const FIRST_POLL: Duration = Duration::from_secs(1);
@@ -101,7 +102,7 @@ impl Execution {
         request: Request,
         statement: Option<&Ready>,
         workgroup: WorkGroup,
-        output: Option<crate::storage::Location>,
+        output: Option<Location>,
     ) -> Self {
         let (class, subtype) = statement.map(Ready::class).unzip();
         let class = class.unwrap_or(Class::Select);
@@ -143,7 +144,8 @@ impl Execution {
         if let Some(catalog) = catalog.as_ref().filter(|name| !name.eq_ignore_ascii_case(CATALOG_NAME)) {
             return Err(Kind::CatalogNotFound.error(format!("there is no catalog `{catalog}`")));
         }
-        context.database = database.as_ref().map_or(context.database, |name| name.to_lowercase());
+        // awswrangler sends some names in Hive's quotes.
+        context.database = database.as_ref().map_or(context.database, |name| name.trim_matches('`').to_lowercase());
         context.warehouse = self.names.as_ref().map(|names| names.folder.join("tables")).or(context.warehouse);
         let mut files = self.names.clone().map(|names| Files::new(names, self.class, context.storage.clone()));
         tokio::select! {
@@ -168,9 +170,10 @@ impl Execution {
         files: &mut Option<Files>,
     ) -> Result<Results> {
         let mut results = Results::new(self.class);
-        // A fault in the output location should come to light before anything has changed.
-        if let Some(files) = files.as_mut().filter(|_| self.class.has_effects()) {
-            files.write_metadata(&self.id, &results.columns).await?;
+        // A wrong bucket should come to light before anything has changed. Nothing may be written there yet, since
+        // awswrangler has UNLOAD fill that same folder, which must be empty.
+        if let Some(names) = self.names.as_ref().filter(|_| self.class.has_effects()) {
+            context.storage.exists(&names.folder).await?;
         }
         let rows = statement.run(context, store).await?;
         self.progress.send_modify(|progress| progress.has_taken_effect = self.class.has_effects());
@@ -182,15 +185,11 @@ impl Execution {
             results.gather_manifest(&self.report.written_files(), files)?;
         }
         self.check_bytes();
-        match files {
-            Some(files) if self.class.has_effects() => {
-                files.finish().await.map_err(|error| error.hint("the statement itself has taken effect"))?;
-            }
-            Some(files) => {
-                files.write_metadata(&self.id, &results.columns).await?;
-                files.finish().await?;
-            }
-            None => {}
+        if let Some(files) = files {
+            files.finish(&self.id, &results.columns).await.map_err(|error| match self.class.has_effects() {
+                true => error.hint("the statement itself has taken effect"),
+                false => error,
+            })?;
         }
         Ok(results)
     }

@@ -103,7 +103,7 @@ impl Files {
     }
 
     /// Athena does not document this file, a protocol buffer. The numbers are those of its fields.
-    pub async fn write_metadata(&mut self, id: &str, columns: &[ColumnInfo]) -> Result<()> {
+    async fn write_metadata(&mut self, id: &str, columns: &[ColumnInfo]) -> Result<()> {
         let mut message = Vec::new();
         proto_string::encode(1, &id.to_owned(), &mut message);
         for column in columns {
@@ -125,11 +125,12 @@ impl Files {
         file.finish().await.map(drop)
     }
 
-    pub async fn finish(&mut self) -> Result<()> {
+    pub async fn finish(&mut self, id: &str, columns: &[ColumnInfo]) -> Result<()> {
         self.write_lines().await?;
         if let Some(file) = self.open.take() {
             file.finish().await?;
         }
+        self.write_metadata(id, columns).await?;
         self.storage.publish(&self.begun).await
     }
 

@@ -11,11 +11,12 @@ use tokio::sync::Semaphore;
 use uuid::Uuid;
 
 use super::execution::{Execution, Outcome, Request};
-use super::statement::{self, Class, Ready};
+use super::statement::{Class, Ready};
 use super::workgroups::State;
 use super::{Answer, Athena, ListInput, check_batch, failure, files, invalid, page, refused, results, unprocessed};
 use crate::error::{Error, Kind, Result};
 use crate::server::api::{self, ApiError, Reply};
+use crate::sql;
 use crate::storage::Location;
 
 /// Of queries, and again of other statements, so that DDL never waits behind queries.
@@ -173,7 +174,7 @@ impl Queries {
 impl Athena {
     pub(super) async fn start_query(self: &Arc<Self>, request: Request) -> Answer {
         let Request { query_string: text, execution_parameters: parameters, .. } = &request;
-        statement::check_length(text).map_err(failure)?;
+        sql::check_athena_size(text).map_err(failure)?;
         if parameters.len() > text.len() || parameters.iter().any(|it| it.chars().count() > MOST_PARAMETER_CHARACTERS) {
             let most = MOST_PARAMETER_CHARACTERS;
             return Err(invalid(format!(

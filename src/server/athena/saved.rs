@@ -5,11 +5,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::store::{self, Store, shelf};
-use super::{Answer, Athena, ListInput, check_batch, failure, invalid, page, queries, statement, unprocessed};
-use super::{refused, workgroups};
+use super::{
+    Answer, Athena, ListInput, check_batch, failure, invalid, page, queries, refused, statement, unprocessed,
+    workgroups,
+};
 use crate::catalog::{Change, Expect, Shelf};
-use crate::error::{Kind, Result};
+use crate::error::{Error, Kind, Result};
 use crate::server::api::{self, ApiError};
+use crate::sql;
 
 const NAMED: &str = "named queries";
 
@@ -90,7 +93,7 @@ impl Store {
     }
 }
 
-fn prepared_failure(error: crate::error::Error) -> ApiError {
+fn prepared_failure(error: Error) -> ApiError {
     match error.kind() {
         Kind::NotFound => ApiError::new("ResourceNotFoundException", error.message()),
         _ => failure(error),
@@ -164,7 +167,7 @@ impl Athena {
     }
 
     async fn keep_named(&self, named: &Named, expect: Expect) -> Answer<()> {
-        statement::check_length(&named.query_string).map_err(failure)?;
+        sql::check_athena_size(&named.query_string).map_err(failure)?;
         self.store.commit(vec![store::put(shelf(NAMED), &named.named_query_id, named, expect)]).await.map_err(failure)
     }
 

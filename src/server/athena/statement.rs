@@ -52,12 +52,8 @@ pub(super) enum Ready {
     Deallocate { workgroup: String, name: String },
 }
 
-pub(super) fn check_length(text: &str) -> Result<()> {
-    sql::check_athena_size(text)
-}
-
 pub(super) fn check_preparable(text: &str) -> Result<()> {
-    check_length(text)?;
+    sql::check_athena_size(text)?;
     bind(text, vec![Expr::value(ast::Value::Null); marks(text)]).map(drop)
 }
 
