@@ -16,6 +16,10 @@ class Work(enum.Enum):
     WRITE = enum.auto()
     # A statement that registers the partitions of `hourly`, against one `find` over its folders.
     DISCOVERY = enum.auto()
+    # The query's rows, which each have one URL, in the format that ends the case's name.
+    PRINT = enum.auto()
+    # Statements for a new catalog, of which the last gives one row.
+    SCRIPT = enum.auto()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,6 +29,12 @@ class Case:
     goal: float
     sql: str
     work: Work = Work.QUERY
+    # The only peers that are asked, where the others cannot do it, or take minutes.
+    peers: tuple[str, ...] | None = None
+    # The SQL for the peers, if it is not owlet's.
+    theirs: str = ""
+    # Runs only when it is named.
+    slow: bool = False
 
     def tables(self) -> list[str]:
         return [name for name in [*GENERATORS, *TPCH_TABLES] if re.search(rf"\b{name}\b", self.sql)]
@@ -40,6 +50,10 @@ def fares(table: str) -> str:
 
 def amounts(table: str, condition: str) -> str:
     return f"SELECT count(*) AS n, sum(amount) AS amounts FROM {table} WHERE {condition}"
+
+
+def hourly(name: str, goal: float, condition: str) -> Case:
+    return Case(f"partitions/{name}", goal, amounts("hourly", condition), peers=("datafusion",))
 
 
 EIGHT_FIELDS = """SELECT hostname, sum(number) AS a, max(adId) AS b, min(ip) AS c, max(userAgent) AS d,
@@ -67,14 +81,14 @@ CASES = [
     Case("csv/11-columns", 2, ELEVEN_COLUMNS),
     Case("csv/one-file", 2, fares("huge_csv")),
     Case("csv/300-columns", 2, "SELECT sum(c7) AS a, max(c150) AS b, min(c290) AS c FROM wide_csv"),
-    Case("partitions/one-day", 100, amounts("hourly", ONE_DAY)),
-    Case("partitions/3-oclock", 100, amounts("hourly", "year IN ('1980', '2001') AND hour = '03'")),
-    Case("partitions/later-keys", 100, amounts("hourly", "month = '01' AND day = '02' AND hour = '12'")),
-    Case("partitions/ten-years", 5, amounts("hourly", "year < '1990'")),
-    Case("partitions/limit", 100, "SELECT count(*) AS n FROM (SELECT * FROM hourly LIMIT 10) t"),
+    hourly("one-day", 100, ONE_DAY),
+    hourly("3-oclock", 100, "year IN ('1980', '2001') AND hour = '03'"),
+    hourly("later-keys", 100, "month = '01' AND day = '02' AND hour = '12'"),
+    hourly("ten-years", 5, "year < '1990'"),
+    Case("partitions/limit", 0, "SELECT count(*) AS n FROM (SELECT * FROM hourly LIMIT 10) t", peers=()),
     Case("partitions/newest", 10, ads("impressions WHERE dt = (SELECT max(dt) FROM impressions)")),
     Case("partitions/msck", 1, "MSCK REPAIR TABLE hourly", Work.DISCOVERY),
-    Case("partitions/crawl", 1 / 3, "CRAWL '{hourly}'", Work.DISCOVERY),
+    Case("partitions/crawl", 1 / 3, "CRAWL '{hourly}'", Work.DISCOVERY, slow=True),
     Case("parquet/group", 1, fares("trips_parquet")),
     Case("parquet/like", 1, "SELECT count(*) AS n FROM orders WHERE o_comment LIKE '%special%deposits%'"),
     Case("parquet/top", 1, "SELECT pickup, total FROM trips_parquet ORDER BY total DESC, pickup LIMIT 10"),
@@ -82,6 +96,6 @@ CASES = [
     Case("write/csv", 2, "SELECT * FROM trips", Work.WRITE),
     Case("write/json", 2, "SELECT * FROM impressions", Work.WRITE),
     Case("s3/pruned", 2, amounts("small_files", "dt BETWEEN '2024-01-08' AND '2024-01-31'"), Work.S3_QUERY),
-    Case("s3/small-files", 2, amounts("small_files", "amount > 0"), Work.S3_QUERY),
+    Case("s3/small-files", 2, amounts("small_files", "amount > 0"), Work.S3_QUERY, ("duckdb", "polars")),
     Case("s3/parquet", 2, fares("trips_parquet"), Work.S3_QUERY),
 ]

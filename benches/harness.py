@@ -7,10 +7,8 @@ import datetime
 import json
 import math
 import os
-import pickle
 import shutil
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -20,10 +18,9 @@ from pathlib import Path
 import boto3
 import duckdb
 import loopback
-import peers
 from cases import Case, Work
 from lake import Lake, Table
-from peers import Job, Rows, best_of
+from peers import Job, Rows, Worker, best_of
 
 S3_DELAY = 0.03
 BUCKET = "lake"
@@ -34,7 +31,7 @@ class Result:
     seconds: float
     rows: Rows
     remark: str = ""
-    # On Linux, in KiB, and never less than this process's own.
+    # On Linux, in KiB. Unless the run was weighed, it is never less than this process's own.
     peak_memory: int = 0
 
 
@@ -47,13 +44,22 @@ class Bench:
     proxy: loopback.Proxy | None = None
     # The catalog of each set of tables so far.
     catalogs: dict[tuple[str, ...], Path] = dataclasses.field(default_factory=dict)
+    workers: dict[str, Worker] = dataclasses.field(default_factory=dict)
 
-    def owlet(self, catalog: Path, sql: str, *flags: str) -> Result:
-        command = [self.options.owlet, "--catalog", catalog, "--format", "jsonl", *flags, "-c", sql]
-        with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as errors:
+    def close(self) -> None:
+        while self.workers:
+            self.workers.popitem()[1].close()
+
+    def owlet(self, catalog: Path, sql: str, *flags: str, form: str = "", weigh: bool = False) -> Result:
+        """With a `form` to print in, the one value is the number of URLs printed. `weigh` needs GNU time."""
+        command = [self.options.owlet, "--catalog", catalog, "--format", form or "jsonl", *flags]
+        with tempfile.TemporaryFile() as script, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as errors:
+            script.write(sql.encode())
+            script.seek(0)
+            command = ["time", "--quiet", "--format", "%M", *command] if weigh else command
             requests = len(self.proxy.requests) if self.proxy else 0
             began = time.perf_counter()
-            with subprocess.Popen(command, env=self.env, stdin=subprocess.DEVNULL, stdout=out, stderr=errors) as child:
+            with subprocess.Popen(command, env=self.env, stdin=script, stdout=out, stderr=errors) as child:
                 _, status, usage = os.wait4(child.pid, 0)
             seconds = time.perf_counter() - began
             out.seek(0)
@@ -61,7 +67,8 @@ class Bench:
             if status:
                 raise RuntimeError(errors.read().decode().strip())
             remark = f"{len(self.proxy.requests) - requests} requests" if self.proxy else ""
-            return Result(seconds, [list(json.loads(line).values()) for line in out], remark, usage.ru_maxrss)
+            rows = [[out.read().count(b"https://")]] if form else [list(json.loads(line).values()) for line in out]
+            return Result(seconds, rows, remark, int(errors.read().split()[-1]) if weigh else usage.ru_maxrss)
 
     def new_catalog(self, tables: list[Table]) -> Path:
         catalog = Path(tempfile.mkdtemp(dir=self.scratch)) / "catalog.db"
@@ -83,9 +90,14 @@ class Bench:
         def once() -> float:
             if case.work is Work.DISCOVERY:
                 catalog = self.new_catalog(tables if case.sql.startswith("MSCK") else [])
-                result = self.owlet(catalog, case.sql.format(hourly=tables[0].location))
+                result = self.owlet(catalog, case.sql.format(hourly=tables[0].location), weigh=True)
                 result.rows = self.owlet(catalog, 'SELECT count(*) FROM "hourly$partitions"').rows
-                result.remark = f"at most {result.peak_memory >> 10} MiB"
+                result.remark = f"{result.peak_memory >> 10} MiB"
+            elif case.work is Work.SCRIPT:
+                result = self.owlet(self.new_catalog([]), case.sql)
+                result.rows = result.rows[-1:]
+            elif case.work is Work.PRINT:
+                result = self.owlet(self.repaired_catalog(tables), case.sql, form=case.name.rpartition("/")[2])
             elif output:
                 shutil.rmtree(output, ignore_errors=True)
                 how = "format = 'PARQUET', compression = 'SNAPPY', partitioned_by = ARRAY['dt']"
@@ -101,28 +113,26 @@ class Bench:
 
     def time_peer(self, job: Job) -> Result | str:
         """A result, or why there is none."""
-        try:
-            command, limit = [sys.executable, peers.__file__], self.options.timeout
-            done = subprocess.run(
-                command, input=pickle.dumps(job), env=self.env, capture_output=True, timeout=limit, check=True
-            )
-        except subprocess.TimeoutExpired:
-            return "too slow"
-        except subprocess.CalledProcessError as failure:
-            if self.options.verbose:
-                print(failure.stderr.decode()[-1500:], file=sys.stderr)
-            return "failed"
-        seconds, rows = pickle.loads(done.stdout)
+        if job.peer not in self.workers:
+            self.workers[job.peer] = Worker(self.env, self.options.verbose)
+        answer = self.workers[job.peer].ask(job, self.options.timeout)
+        if isinstance(answer, str):
+            self.workers.pop(job.peer).close()
+            return answer
+        seconds, rows = answer
         return written(seconds, job.output) if job.output else Result(seconds, rows)
 
     def time_find(self, table: Table) -> Result:
-        def once() -> float:
-            began = time.perf_counter()
-            subprocess.run(["find", table.location], stdout=subprocess.DEVNULL, check=True)
-            return time.perf_counter() - began
+        listing = self.scratch / "found"
 
-        files = sum(len(names) for _, _, names in os.walk(table.location))
-        return Result(best_of(self.options.runs, once), [[files]])
+        def once() -> float:
+            with listing.open("wb") as out:
+                began = time.perf_counter()
+                subprocess.run(["find", table.location], stdout=out, check=True)
+                return time.perf_counter() - began
+
+        seconds = best_of(self.options.runs, once)
+        return Result(seconds, [[listing.read_text().count(f".{table.extension}\n")]])
 
     @contextlib.contextmanager
     def on_s3(self, tables: list[Table]) -> Iterator[tuple["Bench", list[Table]]]:
@@ -145,7 +155,9 @@ class Bench:
             proxy = loopback.Proxy(endpoint, S3_DELAY)
             with proxy.running() as slow:
                 moved = [dataclasses.replace(table, location=f"s3://{BUCKET}/{table.name}") for table in tables]
-                yield dataclasses.replace(self, env=loopback.aws_environment(slow), proxy=proxy), moved
+                remote = dataclasses.replace(self, env=loopback.aws_environment(slow), proxy=proxy, workers={})
+                with contextlib.closing(remote):
+                    yield remote, moved
 
     def run(self, case: Case, tables: list[Table]) -> tuple[Result, dict[str, Result | str]]:
         if case.work is Work.S3_QUERY and not self.proxy:
@@ -155,7 +167,8 @@ class Bench:
         ours = self.time_owlet(case, tables, output)
         if case.work is Work.DISCOVERY:
             return ours, {"find": self.time_find(tables[0])}
-        jobs = [Job(peer, tables, case.sql, self.options.runs, output) for peer in self.options.peers]
+        asked = [peer for peer in self.options.peers if case.peers is None or peer in case.peers]
+        jobs = [Job(peer, tables, case.theirs or case.sql, self.options.runs, output, self.scratch) for peer in asked]
         return ours, {job.peer: self.time_peer(job) for job in jobs}
 
 

@@ -4,6 +4,7 @@ The ratio is the fastest peer's time over owlet's. The exit status is 1 if owlet
 """
 
 import argparse
+import contextlib
 import importlib.metadata
 import math
 import os
@@ -13,13 +14,15 @@ import sys
 import tempfile
 from pathlib import Path
 
+import features
 from cases import CASES, Case
 from harness import Bench, Result, agree
 from lake import Lake
 from peers import PEERS
 
 # Modules with a table of their own. Each has `run(bench) -> bool`, which is false if owlet is at fault.
-SUITES: list[str] = []
+SUITES = ["memory"]
+SLOW_SUITES = ["millions"]
 
 
 def report(bench: Bench, case: Case) -> float | None:
@@ -42,7 +45,7 @@ def report(bench: Bench, case: Case) -> float | None:
         name: cell(result) + " (differs)" * (name in answered and name not in agreeing)
         for name, result in others.items()
     }
-    shown = [f"find: {cells['find']}"] if "find" in cells else list(cells.values())
+    shown = [f"find: {cells['find']}"] if "find" in cells else [cells.get(peer, "") for peer in bench.options.peers]
     shown += [""] * (len(bench.options.peers) - len(shown))
     verdict = [f"{ratio:.2f}", f"{case.goal:.3g}" + " missed" * (ratio < case.goal)] if case.goal else ["", ""]
     print("|", " | ".join([case.name, cell(ours), *shown, *verdict]), "|", flush=True)
@@ -61,6 +64,7 @@ def compare(bench: Bench, cases: list[Case]) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="benches/run", description=__doc__)
     parser.add_argument("cases", nargs="*", help="run only the cases whose names contain one of these")
+    parser.add_argument("--all", action="store_true", help="run the slow cases too, which otherwise must be named")
     parser.add_argument("--list", action="store_true", help="name the cases and stop")
     parser.add_argument("--owlet", type=Path, required=True, help="the binary")
     parser.add_argument("--lake", type=Path, required=True, help="where to keep the data between runs")
@@ -70,11 +74,17 @@ def main() -> int:
     parser.add_argument(
         "--peers", type=lambda text: text.split(",") if text else [], default=list(PEERS), help="with commas between"
     )
-    parser.add_argument("--timeout", type=float, default=120, help="seconds that one peer may spend on one case")
+    parser.add_argument("--timeout", type=float, default=30, help="seconds that one peer may spend on one case")
     parser.add_argument("--verbose", action="store_true", help="say why a peer failed")
     options = parser.parse_intermixed_args()
-    cases = [case for case in CASES if any(part in case.name for part in options.cases or [""])]
-    suites = [suite for suite in SUITES if not options.cases or suite in options.cases]
+
+    def is_wanted(name: str, slow: bool) -> bool:
+        if options.cases:
+            return any(part in name for part in options.cases)
+        return bool(options.all or options.list or not slow)
+
+    cases = [case for case in [*CASES, *features.CASES] if is_wanted(case.name, case.slow)]
+    suites = [suite for suite in [*SUITES, *SLOW_SUITES] if is_wanted(suite, suite in SLOW_SUITES)]
     if options.list:
         print("\n".join([*(case.name for case in cases), *suites]))
         return 0
@@ -88,8 +98,8 @@ def main() -> int:
     versions = "".join(f", {peer} {importlib.metadata.version(peer)}" for peer in options.peers)
     print(f"Seconds at scale {options.scale:g}, on {os.cpu_count()} cores of {platform.machine()}{versions}\n")
     with tempfile.TemporaryDirectory(dir=options.lake) as scratch:
-        bench = Bench(options, lake, Path(scratch).resolve(), dict(os.environ))
-        passed = [compare(bench, cases)] if cases else []
+        with contextlib.closing(Bench(options, lake, Path(scratch).resolve(), dict(os.environ))) as bench:
+            passed = [compare(bench, cases)] if cases else []
         for suite in suites:
             print(flush=True)
             passed.append(importlib.import_module(suite).run(bench))

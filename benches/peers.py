@@ -1,16 +1,20 @@
-"""The engines that owlet is held against. As a program, it times one of them on a job read from standard input.
+"""The engines that owlet is held against. As a program, it times them on the jobs that it reads from standard input.
 
 Each is given the schema. Its time covers finding the files and running the query, but not starting Python or loading
 the library, and nothing is kept from one run to the next.
 """
 
+import contextlib
 import dataclasses
 import importlib
 import json
 import os
 import pickle
+import select
 import shutil
+import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -29,6 +33,8 @@ class Job:
     runs: int
     # Where to write the rows as partitioned Parquet, if anywhere.
     output: Path | None
+    # Each run has an empty folder in this one as its working directory.
+    scratch: Path
 
 
 class Stopwatch:
@@ -43,9 +49,9 @@ class Stopwatch:
 
 
 def best_of(runs: int, run: Callable[[], float]) -> float:
-    """The least of several times. Slow work is run less often, but always once more than it takes to warm the cache."""
+    """The least of several times. Slow work is run less often, and only once if it takes several seconds."""
     times = [run()]
-    while len(times) < runs and (len(times) < 2 or sum(times) < 5):
+    while len(times) < runs and sum(times) < (4 if len(times) == 1 else 1):
         times.append(run())
     return min(times)
 
@@ -143,6 +149,9 @@ def run_polars(polars: Any, job: Job, watch: Stopwatch) -> Rows:
 
 def run_datafusion(datafusion: Any, job: Job, watch: Stopwatch) -> Rows:
     config = datafusion.SessionConfig({"datafusion.sql_parser.enable_ident_normalization": "false"})
+    if all(table.format != "parquet" for table in job.tables):
+        # Text files have none, yet asking each takes a minute on the largest table.
+        config = config.set("datafusion.execution.collect_statistics", "false")
     context = datafusion.SessionContext(config)
     if is_on_s3(job):
         store = importlib.import_module("datafusion.object_store").AmazonS3(
@@ -177,11 +186,45 @@ def measure(job: Job) -> tuple[float, Rows]:
         if job.output:
             shutil.rmtree(job.output, ignore_errors=True)
         watch = Stopwatch()
-        rows = PEERS[job.peer](library, job, watch)
-        return watch.stop()
+        with tempfile.TemporaryDirectory(dir=job.scratch) as folder, contextlib.chdir(folder):
+            rows = PEERS[job.peer](library, job, watch)
+            return watch.stop()
 
     return best_of(job.runs, once), rows
 
 
+class Worker:
+    """This program, kept from one job to the next since loading a library takes longer than most jobs."""
+
+    def __init__(self, env: dict[str, str], verbose: bool) -> None:
+        errors = None if verbose else subprocess.DEVNULL
+        self.process = subprocess.Popen(
+            [sys.executable, __file__], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors, env=env
+        )
+
+    def ask(self, job: Job, timeout: float) -> tuple[float, Rows] | str:
+        """The time and the rows, or why there are none. In that case the worker is of no more use."""
+        assert self.process.stdin and self.process.stdout
+        pickle.dump(job, self.process.stdin)
+        self.process.stdin.flush()
+        if not select.select([self.process.stdout], [], [], timeout)[0]:
+            return "too slow"
+        try:
+            seconds, rows = pickle.load(self.process.stdout)
+        except EOFError:
+            return "failed"
+        return seconds, rows
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+
 if __name__ == "__main__":
-    pickle.dump(measure(pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
+    # Libraries draw progress bars on standard output.
+    answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    with contextlib.suppress(EOFError):
+        while True:
+            pickle.dump(measure(pickle.load(sys.stdin.buffer)), answers)
+            answers.flush()
