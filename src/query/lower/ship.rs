@@ -122,7 +122,7 @@ impl Constants {
     }
 
     pub fn window(&self, Windowing(call): Windowing) -> Result<Arc<WindowUDF>> {
-        match self.lowering(|lowering| lowering.window(&call))? {
+        match &self.lowering(|lowering| lowering.window(&call))? {
             Expr::WindowFunction(lowered) if let WindowFunctionDefinition::WindowUDF(function) = &lowered.fun => {
                 Ok(function.clone())
             }
