@@ -268,11 +268,13 @@ impl From<DataFusionError> for Error {
             return ours.clone();
         }
         match error.find_root() {
-            DataFusionError::ResourcesExhausted(_) => {
-                Kind::ExceededMemoryLimit.error("the query needs more memory than its limit").hint(
-                    "raise --memory-limit; the smaller side of a join, and all that one group collects, must fit in it",
-                )
-            }
+            // The message names the operator that asked.
+            DataFusionError::ResourcesExhausted(asker) if asker.contains("Join") => Kind::ExceededMemoryLimit
+                .error("the smaller side of a join needs more memory than the limit")
+                .hint("raise --memory-limit, or filter that side or select fewer of its columns"),
+            DataFusionError::ResourcesExhausted(_) => Kind::ExceededMemoryLimit
+                .error("the query needs more memory than its limit")
+                .hint("raise --memory-limit"),
             DataFusionError::NotImplemented(what) => Kind::NotSupported.error(what.clone()),
             root => Self::internal(root.message()),
         }

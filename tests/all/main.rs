@@ -4,6 +4,7 @@ mod catalog;
 mod crawlers;
 mod docs;
 mod folders;
+mod memory;
 mod output;
 mod parquet;
 mod plans;

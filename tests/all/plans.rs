@@ -78,3 +78,9 @@ fn queries_past_the_limits_are_refused() {
         assert!(output.status == Some(1) && output.stderr.starts_with("QUERY_TEXT_TOO_LARGE"), "{output}");
     }
 }
+
+#[test]
+fn a_filter_on_a_ranking_drops_rows_before_the_sort() {
+    let plan = plan("SELECT v FROM (SELECT v, rank() OVER (PARTITION BY k ORDER BY d) AS n FROM t) WHERE n <= 3");
+    assert!(plan.split_once("Sort:").is_some_and(|(_, below)| below.contains("Leaders: first 3 of")), "{plan}");
+}

@@ -39,7 +39,7 @@ pub(super) fn pending(db: &Connection) -> Result<Vec<PendingWrite>> {
 }
 
 pub(super) fn clock(db: &Connection) -> Result<i64> {
-    Ok(db.query_row("SELECT coalesce(max(committed_at), 0) FROM writes", [], |row| row.get(0))?)
+    Ok(db.prepare_cached("SELECT coalesce(max(committed_at), 0) FROM writes")?.query_row([], |row| row.get(0))?)
 }
 
 pub(super) fn uncommitted_at(db: &Connection, id: WriteId, clock: i64) -> Result<bool> {

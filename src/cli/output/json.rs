@@ -8,6 +8,7 @@ use base64::prelude::BASE64_STANDARD;
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, ListArray, RecordBatch};
 
 use super::Format;
+use crate::cli::terminal::has_byte;
 use crate::error::Result;
 use crate::rows::ResultColumn;
 use crate::types::Type;
@@ -146,7 +147,7 @@ fn list([open, close]: [char; 2], items: Range<usize>, out: &mut String, item: i
 
 /// Turns what was written from `start` on into a JSON string.
 fn quote_from(start: usize, out: &mut String) {
-    if out[start..].bytes().any(|byte| matches!(byte, ..b' ' | b'"' | b'\\')) {
+    if has_byte(&out[start..], |byte| matches!(byte, ..b' ' | b'"' | b'\\')) {
         quote(&out.split_off(start), out);
     } else {
         out.insert(start, '"');

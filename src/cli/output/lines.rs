@@ -4,7 +4,7 @@ use datafusion::arrow::array::RecordBatch;
 use unicode_width::UnicodeWidthStr;
 
 use super::{Format, Layout, json};
-use crate::cli::terminal::{one_line, printable};
+use crate::cli::terminal::{has_byte, one_line, printable};
 use crate::error::Result;
 use crate::rows::{BatchText, ResultColumn};
 use crate::types::Type;
@@ -80,7 +80,7 @@ const FORMULA_STARTS: [char; 7] = ['=', '+', '-', '@', '\t', '\r', '\n'];
 
 /// Empty text is quoted and NULL is not, as in PostgreSQL; the `csv` crate cannot choose quoting field by field.
 fn csv(text: &str, out: &mut String) {
-    if text.is_empty() || text.bytes().any(|byte| matches!(byte, b',' | b'"' | b'\n' | b'\r')) {
+    if text.is_empty() || has_byte(text, |byte| matches!(byte, b',' | b'"' | b'\n' | b'\r')) {
         out.push('"');
         text.split_inclusive('"').for_each(|part| out.extend([part, if part.ends_with('"') { "\"" } else { "" }]));
         out.push('"');
@@ -90,7 +90,7 @@ fn csv(text: &str, out: &mut String) {
 }
 
 fn tsv(text: &str, out: &mut String) {
-    if !text.bytes().any(|byte| matches!(byte, b'\t' | b'\n' | b'\r' | b'\\')) {
+    if !has_byte(text, |byte| matches!(byte, b'\t' | b'\n' | b'\r' | b'\\')) {
         return out.push_str(text);
     }
     for c in text.chars() {
@@ -102,15 +102,17 @@ fn tsv(text: &str, out: &mut String) {
 }
 
 fn markdown(text: &str, out: &mut String) {
-    let mut previous = ' ';
-    for c in one_line(text).chars() {
+    let (text, mut written) = (one_line(text), 0);
+    for (at, byte) in text.bytes().enumerate() {
         // An underscore that follows a letter or digit cannot open emphasis.
-        if "\\|`*[]<&~".contains(c) || (c == '_' && !previous.is_alphanumeric()) {
-            out.push('\\');
+        if matches!(byte, b'\\' | b'|' | b'`' | b'*' | b'[' | b']' | b'<' | b'&' | b'~')
+            || (byte == b'_' && !text[..at].ends_with(char::is_alphanumeric))
+        {
+            out.extend([&text[written..at], "\\"]);
+            written = at;
         }
-        out.push(c);
-        previous = c;
     }
+    out.push_str(&text[written..]);
 }
 
 fn vertical(columns: &[ResultColumn], batch: &RecordBatch, before: u64) -> Result<String> {

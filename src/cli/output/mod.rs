@@ -8,8 +8,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use datafusion::arrow::array::RecordBatch;
+use futures::future::ready;
 use futures::stream::{self, BoxStream};
-use futures::{StreamExt, TryStreamExt};
+use futures::{FutureExt, StreamExt, TryStreamExt};
+use tokio::task::JoinError;
 use tokio::time::{Instant, timeout_at};
 
 use super::terminal::printable;
@@ -18,6 +20,9 @@ use crate::rows::{Batches, ResultColumn, Rows};
 
 /// How long rows past the cap are counted before the query is stopped.
 const COUNTING_TIME: Duration = Duration::from_secs(1);
+
+/// So few rows are printed sooner than another thread wakes.
+const FEW_ROWS: usize = 32;
 
 /// The headings of results that are a document, one line a row. A frame would only get in the way of copying them.
 const DOCUMENTS: [&str; 3] = ["createtab_stmt", "create view", "Query Plan"];
@@ -127,8 +132,13 @@ fn convert<T: Send + 'static>(
     let start = move |batch: Result<RecordBatch>| {
         let (columns, before) = (columns.clone(), seen);
         seen += batch.as_ref().map_or(0, |batch| batch.num_rows() as u64);
-        let task = tokio::task::spawn_blocking(move || work(&columns, &batch?, before));
-        async { task.await.map_err(|cause| Error::internal("cannot print a value").caused_by(cause))? }
+        let is_small = batch.as_ref().is_ok_and(|batch| batch.num_rows() <= FEW_ROWS);
+        let work = move || work(&columns, &batch?, before);
+        if is_small {
+            return ready(work()).left_future();
+        }
+        let failed = |cause: JoinError| Err(Error::internal("cannot print a value").caused_by(cause));
+        tokio::task::spawn_blocking(work).map(move |done| done.unwrap_or_else(failed)).right_future()
     };
     rows.batches.map(start).buffered(threads).boxed()
 }

@@ -169,7 +169,8 @@ impl Frame {
     }
 
     fn rows(&self, grid: &Grid) -> String {
-        let mut out = String::new();
+        let line: usize = self.columns.iter().map(|column| column.width + self.bar.len() + MARGIN).sum();
+        let mut out = String::with_capacity(grid.rows() * line);
         for cells in grid.cells.chunks(grid.widths.len().max(1)) {
             let values = cells.iter().map(|cell| (&grid.text[cell.bytes.clone()], cell.is_null.then_some(&self.faint)));
             match self.overflow {
@@ -206,11 +207,20 @@ impl Frame {
             let padding = column.width.saturating_sub(width);
             let (before, after) = if column.is_number { (padding, 0) } else { (0, padding) };
             out.push_str(&self.bar);
-            out.extend(std::iter::repeat_n(' ', before + 1));
+            pad(out, before + 1);
             out.push_str(&style.map(|style| style.apply_to(&text).to_string()).map_or(text, Cow::Owned));
-            out.extend(std::iter::repeat_n(' ', after + 1));
+            pad(out, after + 1);
         }
         out.extend([self.bar.as_str(), "\n"]);
+    }
+}
+
+fn pad(out: &mut String, mut count: usize) {
+    const BLANKS: &str = "                                ";
+    while count > 0 {
+        let some = count.min(BLANKS.len());
+        out.push_str(&BLANKS[..some]);
+        count -= some;
     }
 }
 

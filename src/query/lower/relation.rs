@@ -42,7 +42,8 @@ impl Lowering<'_> {
     pub(in crate::query) fn plan(&self, relation: &Relation, columns: &[Slot]) -> Result<LogicalPlan> {
         let rows = self.rows(relation, &columns.iter().map(|slot| slot.id).collect())?;
         let columns = columns.iter().enumerate().map(|(at, slot)| self.column(slot.id).alias(format!("_col{at}")));
-        Ok(rows.project(columns)?.build()?)
+        // The builder's own `project` would walk the whole plan once for each column.
+        Ok(LogicalPlan::Projection(Projection::try_new(columns.collect(), Arc::new(rows.build()?))?))
     }
 
     /// Has every wanted slot that the relation has, and perhaps others of its own.
