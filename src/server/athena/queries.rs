@@ -28,6 +28,7 @@ const MOST_KEPT_BYTES: u64 = 4 << 30;
 const MOST_KEPT_IN_MEMORY: usize = 256 << 20;
 
 const MOST_PARAMETER_CHARACTERS: usize = 1024;
+const MOST_TOKEN_BYTES: usize = 128;
 
 pub(super) struct Queries {
     known: Mutex<Known>,
@@ -107,9 +108,9 @@ impl Queries {
 
     /// Counts a query among the finished, and forgets the oldest of those until the rest are within the limits.
     fn retire(&self, execution: &Execution) {
-        let (of_results, in_all) = execution.progress().results().map(results::Results::size).unwrap_or_default();
-        let Request { query_string, execution_parameters, .. } = &execution.request;
-        let in_memory = of_results + query_string.len() + execution_parameters.iter().map(String::len).sum::<usize>();
+        let progress = execution.progress();
+        let (of_results, in_all) = progress.results().map(results::Results::size).unwrap_or_default();
+        let in_memory = of_results + execution.describe(&progress).to_string().len();
         let mut known = self.known();
         known.finished.push_back((execution.id.clone(), in_memory, in_all));
         known.in_memory += in_memory;
@@ -180,6 +181,9 @@ impl Athena {
             return Err(invalid(format!(
                 "ExecutionParameters has one item for each `?`, of at most {most} characters"
             )));
+        }
+        if request.client_request_token.as_ref().is_some_and(|token| token.len() > MOST_TOKEN_BYTES) {
+            return Err(invalid(format!("ClientRequestToken may have at most {MOST_TOKEN_BYTES} characters")));
         }
         let workgroup = self.workgroup(&request.work_group).await?;
         if workgroup.state == State::Disabled {
