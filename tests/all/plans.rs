@@ -42,6 +42,19 @@ fn equalities_become_hash_joins() {
     }
 }
 
+#[test]
+fn plain_keys_and_words_get_our_own_operators() {
+    for (query, expected) in [
+        ("SELECT k, v, sum(d) FROM t GROUP BY k, v", "Grouping: mode="),
+        ("SELECT count(DISTINCT k) FROM t", "Grouping: mode="),
+        ("SELECT a.d FROM t a JOIN t b ON a.v = b.v", "JoinKeys: v#"),
+        ("SELECT v FROM t WHERE CAST(v AS varchar) LIKE '%1%2%'", "$like_words("),
+    ] {
+        let plan = plan(query);
+        assert!(plan.contains(expected), "{plan}");
+    }
+}
+
 fn nested(open: &str, core: &str, close: &str, levels: usize) -> String {
     format!("SELECT {}{core}{}", open.repeat(levels), close.repeat(levels))
 }

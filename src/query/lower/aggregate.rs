@@ -45,6 +45,7 @@ impl Lowering<'_> {
             ("count", [value]) if *distinct && grouped && !value.ty.storage().is_primitive() => {}
             ("count", [value]) if *distinct => return called(count_udaf(), vec![self.key(value)?], true),
             ("count", [value]) => return called(count_udaf(), vec![self.expr(value)?], false),
+            ("min" | "max", [value]) if grouped && matches!(value.ty, Type::Varchar(_)) => {}
             ("min", [value]) if sorts_plainly(&value.ty) => return called(min_udaf(), vec![self.expr(value)?], false),
             ("max", [value]) if sorts_plainly(&value.ty) => return called(max_udaf(), vec![self.expr(value)?], false),
             _ => {}

@@ -8,13 +8,13 @@ use datafusion::arrow::array::{ArrayRef, BooleanArray, UInt32Array, new_null_arr
 use datafusion::arrow::buffer::NullBuffer;
 use datafusion::arrow::compute::{concat, take};
 use datafusion::arrow::datatypes::DataType;
-use datafusion::parquet::basic::Encoding;
+use datafusion::parquet::basic::{Compression, Encoding};
 use datafusion::parquet::column::page::PageReader;
 use datafusion::parquet::errors::{ParquetError, Result};
 use datafusion::parquet::file::metadata::ColumnChunkMetaData;
 use datafusion::parquet::file::serialized_reader::SerializedPageReader;
 
-use super::page::{Page, Values};
+use super::page::{Page, Values, expanded};
 use super::picks::Picks;
 use super::plain::{Layout, Plain};
 
@@ -22,6 +22,8 @@ pub(super) struct Column {
     /// As if it were alone in a file.
     chunk: ColumnChunkMetaData,
     place: Range<u64>,
+    /// Whether we decompress its pages ourselves.
+    is_snappy: bool,
     layout: Layout,
     decoded: DataType,
     pages: Option<SerializedPageReader<Bytes>>,
@@ -52,7 +54,10 @@ impl Column {
         let layout = Layout::of(leaf, decoded).filter(|_| is_flat && chunk.encodings().all(is_known))?;
         let start = super::super::read::chunk_start(chunk);
         let alone = chunk.clone().into_builder().set_dictionary_page_offset(None).set_data_page_offset(0);
+        let is_snappy = chunk.compression() == Compression::SNAPPY;
+        let alone = if is_snappy { alone.set_compression(Compression::UNCOMPRESSED) } else { alone };
         Some(Self {
+            is_snappy,
             place: start..start.checked_add(chunk.compressed_size().try_into().ok()?)?,
             chunk: alone.build().ok()?,
             layout,
@@ -89,7 +94,9 @@ impl Column {
             if next.is_dict {
                 let stored = pages.get_next_page()?.filter(|_| self.dictionary.is_none()).ok_or_else(damaged)?;
                 let count = stored.num_values();
-                let values = Plain::parse(stored.buffer().clone(), self.layout, count as usize).ok_or_else(damaged)?;
+                let bytes = expanded(stored.buffer().clone(), self.is_snappy);
+                let values =
+                    bytes.and_then(|bytes| Plain::parse(bytes, self.layout, count as usize)).ok_or_else(damaged)?;
                 self.dictionary = Some(values.read(&Picks::Span(0..count), &self.decoded)?);
             } else if count == 0 {
                 pages.skip_next_page()?;
@@ -104,7 +111,7 @@ impl Column {
             unread => {
                 let stored = self.pages.as_mut().ok_or_else(damaged)?.get_next_page()?.ok_or_else(miscounted)?;
                 let is_nullable = self.chunk.column_descr().max_def_level() > 0;
-                unread.insert(Page::parse(stored, self.layout, is_nullable).ok_or_else(damaged)?)
+                unread.insert(Page::parse(stored, self.layout, is_nullable, self.is_snappy).ok_or_else(damaged)?)
             }
         })
     }

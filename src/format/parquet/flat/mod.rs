@@ -1,14 +1,15 @@
 //! Decodes a row group whose wanted columns are all flat and in the common encodings, as most are.
 //!
 //! The predicate's terms narrow a window of rows one after another, and only the rows that are left are decoded. A term
-//! on one column is judged once for each entry of that column's dictionary. The `parquet` crate still finds and
-//! decompresses the pages, and its own decoder, which reads every other row group, is what this one is tested against.
+//! on one column is judged once for each entry of that column's dictionary. The `parquet` crate still finds the
+//! pages, and its own decoder, which reads every other row group, is what this one is tested against.
 
 mod codes;
 mod column;
 mod page;
 mod picks;
 mod plain;
+mod snappy;
 
 use std::collections::HashMap;
 use std::ops::Range;

@@ -8,6 +8,7 @@ use datafusion::parquet::column::page::Page as Stored;
 use super::codes::Codes;
 use super::picks::Picks;
 use super::plain::{Layout, Plain};
+use super::snappy;
 
 pub(super) struct Page {
     pub values: Values,
@@ -28,9 +29,9 @@ struct Presence {
 
 impl Page {
     /// `None` if it is damaged.
-    pub(super) fn parse(stored: Stored, layout: Layout, is_nullable: bool) -> Option<Self> {
+    pub(super) fn parse(stored: Stored, layout: Layout, is_nullable: bool, is_snappy: bool) -> Option<Self> {
         let (rows, encoding) = (stored.num_values() as usize, stored.encoding());
-        let mut bytes = stored.buffer().clone();
+        let mut bytes = expanded(stored.buffer().clone(), is_snappy && matches!(stored, Stored::DataPage { .. }))?;
         let levels = match stored {
             Stored::DictionaryPage { .. } => return None,
             Stored::DataPage { .. } if !is_nullable => None,
@@ -38,9 +39,10 @@ impl Page {
                 Some(Codes::parse(sized_front(&mut bytes)?, 1, rows)?)
             }
             Stored::DataPage { .. } => Some(Codes::bits(front(&mut bytes, rows.div_ceil(8))?, rows)?),
-            Stored::DataPageV2 { rep_levels_byte_len, def_levels_byte_len, .. } => {
+            Stored::DataPageV2 { rep_levels_byte_len, def_levels_byte_len, is_compressed, .. } => {
                 front(&mut bytes, rep_levels_byte_len as usize)?;
                 let levels = front(&mut bytes, def_levels_byte_len as usize)?;
+                bytes = expanded(bytes, is_snappy && is_compressed)?;
                 if is_nullable { Some(Codes::parse(levels, 1, rows)?) } else { None }
             }
         };
@@ -90,6 +92,10 @@ impl Presence {
         let in_word = |(word, before): &(u64, u32)| before + (word & ((1 << (row % 64)) - 1)).count_ones();
         self.words.get(row as usize / 64).map_or(0, in_word)
     }
+}
+
+pub(super) fn expanded(bytes: Bytes, is_snappy: bool) -> Option<Bytes> {
+    if is_snappy && !bytes.is_empty() { snappy::decompress(&bytes).map(Bytes::from) } else { Some(bytes) }
 }
 
 fn front(bytes: &mut Bytes, length: usize) -> Option<Bytes> {

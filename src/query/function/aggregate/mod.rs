@@ -8,6 +8,7 @@ mod frames;
 mod moments;
 mod percentile;
 mod seen;
+mod texts;
 mod top;
 mod totals;
 

@@ -12,7 +12,7 @@ use datafusion::arrow::datatypes::{
 };
 
 use super::fold::{Fold, Stored, reader, results};
-use super::{Built, top};
+use super::{Built, texts, top};
 use crate::error::{Error, Kind, Result};
 use crate::query::function::{Call, Closure, Input, Output};
 use crate::types::number::fits;
@@ -243,6 +243,7 @@ pub(super) fn extreme(call: &Call, wanted: Ordering) -> Built {
         Type::Integer | Type::Date => among(call, wanted, [i32::MIN, i32::MAX]),
         Type::BigInt | Type::Timestamp(_) => among(call, wanted, [i64::MIN, i64::MAX]),
         Type::Decimal(..) => among(call, wanted, [i128::MIN, i128::MAX]),
+        Type::Varchar(_) => texts::Extreme(wanted).giving(&call.result),
         _ => top::values(call, 0, wanted),
     }
 }
