@@ -309,7 +309,7 @@ fn show_alterations(old: &Table, new: &Table, plan: &mut Plan) {
     let changed =
         |was: &Properties, is: &Properties| print::pairs(is.iter().filter(|(key, value)| was.get(*key) != Some(value)));
     if old.descriptor.columns != new.descriptor.columns {
-        plan.show(|| alter(format!("REPLACE COLUMNS {}", print::columns(&new.descriptor.columns))));
+        plan.show(|| alter(format!("REPLACE COLUMNS {}", print::columns(new, &new.descriptor.columns))));
     }
     if let Some(pairs) = changed(&old.descriptor.serde_properties, &new.descriptor.serde_properties) {
         plan.show(|| alter(format!("SET SERDEPROPERTIES {pairs}")));

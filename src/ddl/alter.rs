@@ -55,7 +55,8 @@ pub(super) async fn run(mut old: Arc<Table>, alteration: &Alteration, context: &
         Alteration::Rename(name) => new.name = name.resolve(&context.database),
         Alteration::AddIndex { name, keys, if_not_exists } => {
             let index = index(&old, name, keys)?;
-            match old.indexes.iter().chain([&old.primary_index()]).any(|known| known.name == index.name) {
+            match old.indexes.iter().chain([&old.primary_index()]).any(|known| known.name.to_lowercase() == index.name)
+            {
                 false => new.indexes.push(index),
                 true if *if_not_exists => return Ok(()),
                 true => {
@@ -65,7 +66,7 @@ pub(super) async fn run(mut old: Arc<Table>, alteration: &Alteration, context: &
             }
         }
         Alteration::DropIndex { name, if_exists } => {
-            new.indexes.retain(|index| index.name != name.value);
+            new.indexes.retain(|index| index.name.to_lowercase() != name.value);
             if new.indexes.len() == old.indexes.len() && !if_exists {
                 let message = format!("`{}` has no partition index `{}`", old.name, name.value);
                 return Err(name

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{alter, partitions};
-use crate::catalog::{Column, Descriptor, Partition, Properties, Table};
+use crate::catalog::{Column, Descriptor, Partition, Properties, Table, shape};
 use crate::context::Context;
 use crate::error::{Kind, Result};
 use crate::format::class;
@@ -22,8 +22,12 @@ impl Lines {
         self.0.push(cells.map(str::to_owned));
     }
 
-    fn column(&mut self, column: &Column, no_comment: &str) {
-        self.push([&column.name, &hive::name(&column.ty), column.comment.as_deref().unwrap_or(no_comment)]);
+    fn column(&mut self, descriptor: &Descriptor, column: &Column, no_comment: &str) {
+        self.push([
+            &column.name,
+            &shape::type_name(descriptor, column),
+            column.comment.as_deref().unwrap_or(no_comment),
+        ]);
     }
 
     fn section(&mut self, title: &str) {
@@ -53,7 +57,10 @@ pub(super) async fn run(describe: &Describe, context: &Context) -> Result<Rows> 
         let mut columns = [&descriptor.columns[..], &table.partition_keys].concat();
         let column = columns.swap_remove(alter::position(&table, &columns, name)?);
         let column = steps.iter().try_fold(column, step)?;
-        fields(&column.ty).unwrap_or(vec![column]).iter().for_each(|column| lines.column(column, FROM_SERDE));
+        fields(&column.ty)
+            .unwrap_or(vec![column])
+            .iter()
+            .for_each(|column| lines.column(descriptor, column, FROM_SERDE));
     } else {
         columns(&mut lines, &table, descriptor);
         match describe.detail {
@@ -88,13 +95,16 @@ fn step(column: Column, name: &Placed) -> Result<Column> {
 
 fn columns(lines: &mut Lines, table: &Table, descriptor: &Descriptor) {
     let is_json = [class::HIVE_JSON_SERDE, class::OPENX_JSON_SERDE].contains(&descriptor.serde.as_str());
-    descriptor.columns.iter().for_each(|column| lines.column(column, if is_json { FROM_SERDE } else { "" }));
+    descriptor
+        .columns
+        .iter()
+        .for_each(|column| lines.column(descriptor, column, if is_json { FROM_SERDE } else { "" }));
     if !table.partition_keys.is_empty() {
-        table.partition_keys.iter().for_each(|key| lines.column(key, ""));
+        table.partition_keys.iter().for_each(|key| lines.column(descriptor, key, ""));
         lines.section("# Partition Information");
         lines.push(["# col_name", "data_type", "comment"]);
         lines.push(["", "", ""]);
-        table.partition_keys.iter().for_each(|key| lines.column(key, ""));
+        table.partition_keys.iter().for_each(|key| lines.column(descriptor, key, ""));
     }
 }
 
@@ -138,7 +148,7 @@ fn extended(lines: &mut Lines, table: &Table, partition: Option<&Partition>, des
     let schemas = |columns: &[Column]| {
         columns
             .iter()
-            .map(|column| format!("FieldSchema(name:{}, type:{})", column.name, hive::name(&column.ty)))
+            .map(|column| format!("FieldSchema(name:{}, type:{})", column.name, shape::type_name(descriptor, column)))
             .join(", ")
     };
     let pairs = |properties: &Properties| properties.iter().map(|(key, value)| format!("{key}={value}")).join(", ");

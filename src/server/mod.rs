@@ -121,7 +121,7 @@ async fn answer(State(server): State<Arc<Server>>, request: Request) -> Response
 async fn dispatch(server: &Arc<Server>, head: &Parts, body: &[u8], id: &str) -> Result<Response, ApiError> {
     let target = api::header(head, "x-amz-target").filter(|_| head.method == Method::POST);
     let json = match target.map(|target| target.split_once('.').unwrap_or((target, ""))) {
-        Some(("AWSGlue", operation)) => glue::call(server, operation, body).await,
+        Some(("AWSGlue", operation)) => glue::call(server, head, operation, body).await,
         Some(("AmazonAthena", operation)) => server.athena.call(operation, api::parse(body, athena::INVALID)?).await,
         Some((service, operation)) => Err(ApiError::unknown_operation(service, operation)),
         None if sts::is_call(head) => return sts::call(body, id),

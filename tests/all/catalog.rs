@@ -75,6 +75,33 @@ fn a_file_that_is_not_ours_is_refused_and_left_alone() {
 }
 
 #[test]
+fn a_file_of_format_1_is_upgraded() {
+    let sandbox = Sandbox::new();
+    let descriptor = r#"{"columns": [{"name": "v", "ty": "Integer"}], "input_format": "", "output_format": "",
+        "serde": "org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe", "serde_properties": {}}"#;
+    let table = format!(
+        r#"{{"name": {{"database": "default", "table": "t"}}, "location": "s3://b/t", "descriptor": {descriptor},
+        "partition_keys": [{{"name": "k", "ty": {{"Varchar": null}}}}], "indexes": [], "properties": {{}}}}"#
+    );
+    let crawler = r#"{"name": "c", "database": "default", "folders": ["s3://b/t"], "tables": [], "options": {}}"#;
+    let rows = format!(
+        "PRAGMA application_id = 0x6f776c74; PRAGMA user_version = 1;
+        INSERT INTO tables VALUES (1, 'default', 't', 1, '{table}');
+        INSERT INTO descriptors VALUES (1, 1, '{descriptor}');
+        INSERT INTO partitions VALUES (1, x'01620000ff61', 's3://b/t/k=a', 1);
+        INSERT INTO crawlers VALUES ('c', '{crawler}');"
+    );
+    let old = [include_str!("../../src/catalog/embedded/schema.sql"), &rows].concat();
+    rusqlite::Connection::open(sandbox.path("c.db")).unwrap().execute_batch(&old).unwrap();
+
+    assert_eq!(count(&sandbox, r#"SELECT count(*) FROM "t$partitions" WHERE k = 'a'"#), 1);
+    let changes = "ALTER TABLE t ADD COLUMNS (w int); ALTER TABLE t ADD PARTITION (k = 'b');
+        ALTER TABLE t DROP PARTITION (k = 'a'); ALTER CRAWLER c SET (on_delete = 'log'); DROP CRAWLER c";
+    run(&sandbox, changes).success();
+    assert_eq!(count(&sandbox, r#"SELECT count(*) FROM "t$partitions""#), 1);
+}
+
+#[test]
 fn show_create_table_runs_again_and_gives_the_same_table() {
     let sandbox = Sandbox::new();
     let create = r#"CREATE EXTERNAL TABLE t (`a``b` struct<`x y`:int> COMMENT 'a\nb\'\\') COMMENT "; --"

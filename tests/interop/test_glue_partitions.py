@@ -218,7 +218,11 @@ def test_indexes(glue, owlet):
 def test_a_key_may_change_its_type(glue):
     add_partitions(glue, ALL)
     glue.update_table(DatabaseName="default", TableInput=table_input(city="string", n="string", day="date"))
-    assert [n for _, n, _ in listed(glue, Expression="city = 'lima' AND day = '2032-01-01' AND n > '10'")] == [100, 2, 9]
+    assert [n for _, n, _ in listed(glue, Expression="city = 'lima' AND day = '2032-01-01' AND n > '10'")] == [
+        100,
+        2,
+        9,
+    ]
     with refused("InvalidInput", "number of its keys"):
         glue.update_table(DatabaseName="default", TableInput=table_input(city="string"))
     assert len(listed(glue)) == len(ALL)

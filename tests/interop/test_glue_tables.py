@@ -117,6 +117,18 @@ def test_members_newer_than_us_come_back(server):
     assert without(found, *RIDES, "CatalogId", "CreationTime") == partition
 
 
+def test_javas_clients_get_the_numbers_and_flags_that_they_unbox(server, glue):
+    glue.create_table(DatabaseName="default", TableInput=table_input(city="string"))
+    add_partitions(glue, [["oslo"]])
+    java = server.client("glue")
+    java.meta.events.register(
+        "before-send", lambda request, **_: request.headers.update({"User-Agent": "aws-sdk-java/1"})
+    )
+    [partition] = java.get_partitions(**RIDES)["Partitions"]
+    for storage in [stored(java, "rides")["StorageDescriptor"], partition["StorageDescriptor"]]:
+        assert (storage["NumberOfBuckets"], storage["Compressed"]) == (0, False)
+
+
 def test_sql_changes_only_what_it_names(glue, owlet):
     glue.create_table(DatabaseName="default", TableInput=ODD)
     assert "'uniontype<int,string>' of the column `either`" in owlet.error("SELECT id FROM odd")

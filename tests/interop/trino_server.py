@@ -60,7 +60,8 @@ def install(prefix):
         subprocess.run([*create, f"trino-server={VERSION}"], check=True)
 
 
-def configure(folder, server, port):
+def configure(folder, server, port, metastore):
+    in_files = {"hive.metastore": "file", "hive.metastore.catalog.dir": (folder / "metastore").as_uri()}
     settings = {
         "config.properties": {"http-server.http.port": port, "discovery.uri": f"http://127.0.0.1:{port}"},
         "node.properties": {
@@ -72,8 +73,7 @@ def configure(folder, server, port):
         },
         "catalog/hive.properties": {
             "connector.name": "hive",
-            "hive.metastore": "file",
-            "hive.metastore.catalog.dir": (folder / "metastore").as_uri(),
+            **(metastore or in_files),
             "hive.security": "allow-all",
             "hive.non-managed-table-writes-enabled": "true",
             "hive.recursive-directories": "true",
@@ -89,11 +89,14 @@ def configure(folder, server, port):
 
 
 @contextlib.contextmanager
-def running(prefix: Path, folder: Path):
-    """Installs conda-forge's Trino under `prefix`, once, and runs it with its state in `folder`."""
+def running(prefix: Path, folder: Path, metastore=None):
+    """Installs conda-forge's Trino under `prefix`, once, and runs it with its state in `folder`.
+
+    `metastore` holds the settings for another metastore than one in files.
+    """
     install(prefix)
     server, port = prefix / "opt/trino-server", loopback.free_port()
-    configure(folder, server, port)
+    configure(folder, server, port, metastore)
     trino = Trino(f"http://127.0.0.1:{port}")
     java = {"JAVA_HOME": f"{prefix}/lib/jvm", "PATH": f"{prefix}/bin{os.pathsep}{os.environ['PATH']}"}
     command = [sys.executable, server / "bin/launcher.py", "--etc-dir", folder / "etc", "run"]

@@ -7,6 +7,10 @@ CREATE INDEX crawls_by_crawler ON crawls (definition ->> 'crawler');
 
 UPDATE databases SET definition = json_set(definition, '$.created', unixepoch() * 1000);
 
+UPDATE tables SET definition = json_set(
+    definition, '$.revision', json_object('version', 0, 'created', unixepoch() * 1000, 'updated', unixepoch() * 1000)
+);
+
 UPDATE crawlers SET definition = json_set(
     definition, '$.revision', json_object('version', 1, 'created', 0, 'updated', unixepoch() * 1000)
 );

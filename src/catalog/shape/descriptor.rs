@@ -69,6 +69,15 @@ pub(crate) fn storage_descriptor(descriptor: &Descriptor) -> Json {
     })))
 }
 
+/// A column's type for people to read. One that we do not know is as the client spelled it.
+pub(crate) fn type_name(descriptor: &Descriptor, column: &Column) -> String {
+    let given = || {
+        let at = descriptor.columns.iter().position(|other| other.name == column.name)?;
+        Some(storage_descriptor(descriptor).get("Columns")?.get(at)?.get("Type")?.as_str()?.to_owned())
+    };
+    (column.ty == Type::Unknown).then(given).flatten().unwrap_or_else(|| hive::name(&column.ty))
+}
+
 pub(super) fn columns(columns: &[Column]) -> Value {
     let one = |it: &Column| object(json!({"Name": it.name, "Type": hive::name(&it.ty), "Comment": it.comment}));
     columns.iter().map(one).collect()

@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 pub(crate) use self::crawler::{check_crawler, crawler_input, read_crawler};
-pub(crate) use self::descriptor::storage_descriptor;
+pub(crate) use self::descriptor::{storage_descriptor, type_name};
 pub(crate) use self::partition::{PartitionReader, RawPartition, partition_input};
 pub(crate) use self::table::{check_readable, read_table, table_input};
 use super::{Database, Json, Kept, Properties};

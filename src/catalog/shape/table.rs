@@ -95,10 +95,8 @@ pub(crate) fn check_readable(table: &Table) -> Result<()> {
     if stored.contains_key("TargetTable") {
         return Err(Error::unsupported(format!("the resource link `{name}`")).hint("query the table that it names"));
     }
-    if let Some((at, column)) = table.columns().find_position(|column| column.ty == Type::Unknown) {
-        let lists = [stored.get("StorageDescriptor").and_then(|it| it.get("Columns")), stored.get("PartitionKeys")];
-        let given = lists.into_iter().flatten().filter_map(|list| list.as_array()).flatten().nth(at);
-        let ty = given.and_then(|given| given.get("Type")?.as_str()).unwrap_or_default();
+    if let Some(column) = table.columns().find(|column| column.ty == Type::Unknown) {
+        let ty = descriptor::type_name(&table.descriptor, column);
         let error = Error::unsupported(format!("the type '{ty}' of the column `{}` of `{name}`", column.name));
         return Err(error.hint("ALTER TABLE ... CHANGE COLUMN gives it another"));
     }

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use axum::http::request::Parts;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::fault::{Fault, INVALID, Outcome};
+use super::fault::{Fault, Outcome};
 use crate::catalog::{Catalog, Change, Database, Json, Table, TableName, shape};
 use crate::server::Server;
 use crate::server::api::{self, Paging};
@@ -17,11 +18,36 @@ pub(super) struct Call<'a> {
     pub server: &'a Arc<Server>,
     pub catalog: &'a Arc<dyn Catalog>,
     pub input: Json,
+    is_java: bool,
 }
 
 impl<'a> Call<'a> {
-    pub fn new(server: &'a Arc<Server>, body: &[u8]) -> Outcome<Self> {
-        Ok(Self { server, catalog: server.session.catalog(), input: api::parse(body, INVALID)? })
+    pub fn new(server: &'a Arc<Server>, head: &Parts, input: Json) -> Self {
+        let is_java = api::header(head, "user-agent").is_some_and(|agent| agent.contains("aws-sdk-java"));
+        Self { server, catalog: server.session.catalog(), input, is_java }
+    }
+
+    /// Glue returns a number or a flag even if it was never set, and Trino and Hive fail where one is missing. So
+    /// Java's clients get those members, while all others get back just what was stored.
+    pub fn fill_in(&self, members: &mut Json, defaults: &[(&str, Value)]) {
+        for (name, value) in defaults.iter().filter(|_| self.is_java) {
+            members.entry(*name).or_insert_with(|| value.clone());
+        }
+    }
+
+    pub fn fill_in_descriptor(&self, storage: &mut Json) {
+        let unset = || Value::Bool(false);
+        self.fill_in(
+            storage,
+            &[("NumberOfBuckets", 0.into()), ("Compressed", unset()), ("StoredAsSubDirectories", unset())],
+        );
+    }
+
+    /// For a table or a partition.
+    pub fn fill_in_storage(&self, owner: &mut Json) {
+        if let Some(Value::Object(storage)) = owner.get_mut("StorageDescriptor") {
+            self.fill_in_descriptor(storage);
+        }
     }
 
     /// A member, or if it is absent its type's default.

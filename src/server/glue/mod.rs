@@ -19,6 +19,7 @@ mod tags;
 
 use std::sync::Arc;
 
+use axum::http::request::Parts;
 use serde_json::json;
 
 use self::call::Call;
@@ -30,28 +31,30 @@ use super::api::{self, ApiError, Reply};
 /// How often a call starts again before its caller hears of the conflict.
 const ATTEMPTS: usize = 200;
 
-pub(super) async fn call(server: &Arc<Server>, operation: &str, body: &[u8]) -> Reply {
+pub(super) async fn call(server: &Arc<Server>, head: &Parts, operation: &str, body: &[u8]) -> Reply {
     if !server.session.catalog().can_be_served() {
         return Err(ApiError::new(INVALID, "this server's catalog is in Glue itself: call that directly"));
     }
     let mut attempts = 1;
     loop {
-        match answer(server, operation, body).await {
+        match answer(server, head, operation, body).await {
             Err(fault) if fault.is_race && attempts < ATTEMPTS => attempts += 1,
             outcome => return outcome.map_err(|fault| fault.error),
         }
     }
 }
 
-async fn answer(server: &Arc<Server>, operation: &str, body: &[u8]) -> Outcome<Vec<u8>> {
+async fn answer(server: &Arc<Server>, head: &Parts, operation: &str, body: &[u8]) -> Outcome<Vec<u8>> {
     // These handle partitions by the thousand, and so keep clear of JSON trees.
     match operation {
-        "BatchCreatePartition" => return partitions::batch_create(server, body).await,
-        "BatchGetPartition" => return partitions::batch_get(&Call::new(server, body)?).await,
-        "GetPartitions" => return partitions::list(&Call::new(server, body)?).await,
+        "BatchCreatePartition" => return partitions::batch_create(server, head, body).await,
+        "BatchGetPartition" => {
+            return partitions::batch_get(&Call::new(server, head, api::parse(body, INVALID)?)).await;
+        }
+        "GetPartitions" => return partitions::list(&Call::new(server, head, api::parse(body, INVALID)?)).await,
         _ => {}
     }
-    let call = &Call::new(server, body)?;
+    let call = &Call::new(server, head, api::parse(body, INVALID)?);
     let output = match operation {
         "CreateDatabase" => databases::create(call).await,
         "GetDatabase" => databases::get(call).await,

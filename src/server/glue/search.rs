@@ -37,7 +37,7 @@ pub(super) async fn tables(call: &Call<'_>) -> Outcome {
     let mut found = Vec::new();
     for database in call.catalog.databases().await? {
         for table in call.catalog.tables(&database.name).await? {
-            let shown = output(&table);
+            let shown = output(call, &table);
             let key = format!("{}\0{}", sort_text(field(&shown, &order.field_name)), table.name);
             let mut is_wanted = after.as_ref().is_none_or(|after| key.cmp(after) == onward) && mentions(&shown, &text);
             for predicate in &predicates {
@@ -48,7 +48,7 @@ pub(super) async fn tables(call: &Call<'_>) -> Outcome {
     }
     found.sort_unstable_by(|(a, _), (b, _)| if onward.is_gt() { a.cmp(b) } else { b.cmp(a) });
     let next = found.get(size).and(found.get(size - 1)).map(|(key, _)| Paging::token(key));
-    let page: Value = found.iter().take(size).map(|(_, table)| output(table)).collect();
+    let page: Value = found.iter().take(size).map(|(_, table)| output(call, table)).collect();
     Ok(json!({"TableList": page, "NextToken": next}))
 }
 

@@ -26,17 +26,20 @@ fn given(call: &Call) -> Outcome<Table> {
     Ok(table)
 }
 
-pub(super) fn output(table: &Table) -> Value {
+pub(super) fn output(call: &Call, table: &Table) -> Value {
     let added = json!({
         "DatabaseName": table.name.database,
-        "CreateTime": seconds(table.revision.created).or(seconds(table.revision.updated)),
+        "CreateTime": seconds(table.revision.created),
         "UpdateTime": seconds(table.revision.updated),
         "CreatedBy": format!("arn:aws:iam::{ACCOUNT}:root"),
         "IsRegisteredWithLakeFormation": false,
         "CatalogId": ACCOUNT,
         "VersionId": table.revision.version.to_string(),
     });
-    with(shape::table_input(table), added)
+    let mut definition = shape::table_input(table);
+    call.fill_in(&mut definition, &[("Retention", 0.into())]);
+    call.fill_in_storage(&mut definition);
+    with(definition, added)
 }
 
 pub(super) async fn create(call: &Call<'_>) -> Outcome {
@@ -48,7 +51,8 @@ pub(super) async fn create(call: &Call<'_>) -> Outcome {
 }
 
 pub(super) async fn get(call: &Call<'_>) -> Outcome {
-    Ok(json!({"Table": output(&*call.table("Name").await?)}))
+    let table = call.table("Name").await?;
+    Ok(json!({"Table": output(call, &table)}))
 }
 
 pub(super) async fn list(call: &Call<'_>) -> Outcome {
@@ -66,7 +70,7 @@ pub(super) async fn list(call: &Call<'_>) -> Outcome {
     let attributes: Vec<String> = call.get("AttributesToGet")?;
     let wants = |attribute: &str| attributes.iter().any(|it| it == attribute);
     let shown = |table: &Arc<Table>| {
-        let whole = output(table);
+        let whole = output(call, table);
         if attributes.is_empty() || wants("DEFAULT") {
             return whole;
         }
@@ -115,8 +119,8 @@ fn version_number(id: &str) -> Outcome<u64> {
     id.parse().map_err(|_| Fault::invalid(format!("a VersionId is a whole number, and '{id}' is not")))
 }
 
-fn version_output(table: &Arc<Table>) -> Value {
-    json!({"Table": output(table), "VersionId": table.revision.version.to_string()})
+fn version_output(call: &Call, table: &Table) -> Value {
+    json!({"Table": output(call, table), "VersionId": table.revision.version.to_string()})
 }
 
 async fn version(call: &Call<'_>, table: &Table, number: u64) -> Outcome<Arc<Table>> {
@@ -130,7 +134,7 @@ pub(super) async fn get_version(call: &Call<'_>) -> Outcome {
     if let Some(id) = call.get::<Option<String>>("VersionId")? {
         table = version(call, &table, version_number(&id)?).await?;
     }
-    Ok(json!({"TableVersion": version_output(&table)}))
+    Ok(json!({"TableVersion": version_output(call, &table)}))
 }
 
 /// Newest first. A token is the version that the next page begins with.
@@ -140,7 +144,8 @@ pub(super) async fn list_versions(call: &Call<'_>) -> Outcome {
     let newest = paging.after(INVALID)?.map_or(Ok(u64::MAX), |id| version_number(&id))?;
     let found = call.catalog.table_versions(&table.name, newest, size + 1).await?;
     let next = found.get(size).map(|next| Paging::token(&next.revision.version.to_string()));
-    Ok(json!({"TableVersions": found.iter().take(size).map(version_output).collect::<Value>(), "NextToken": next}))
+    let page: Value = found.iter().take(size).map(|table| version_output(call, table)).collect();
+    Ok(json!({"TableVersions": page, "NextToken": next}))
 }
 
 async fn version_removal(call: &Call<'_>, table: &Table, id: &str) -> Outcome<Change> {

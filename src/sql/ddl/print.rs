@@ -3,8 +3,8 @@
 use itertools::Itertools;
 
 pub(crate) use super::literal::string;
-use crate::catalog::{Buckets, Column, Partition, PartitionIndex, Properties, Table, TableName};
-use crate::types::hive::{self, quoted};
+use crate::catalog::{Buckets, Column, Partition, PartitionIndex, Properties, Table, TableName, shape};
+use crate::types::hive::quoted;
 
 pub(crate) fn table_name(name: &TableName) -> String {
     if name.database.contains('.') || name.table.contains('.') {
@@ -16,10 +16,11 @@ pub(crate) fn table_name(name: &TableName) -> String {
 
 pub(crate) fn create_table(table: &Table) -> String {
     let descriptor = &table.descriptor;
-    let mut lines = vec![format!("CREATE EXTERNAL TABLE {}{}", table_name(&table.name), columns(&descriptor.columns))];
+    let mut lines =
+        vec![format!("CREATE EXTERNAL TABLE {}{}", table_name(&table.name), columns(table, &descriptor.columns))];
     lines.extend(table.properties.get("comment").map(|comment| format!("COMMENT {}", string(comment))));
     if !table.partition_keys.is_empty() {
-        lines.push(format!("PARTITIONED BY {}", columns(&table.partition_keys)));
+        lines.push(format!("PARTITIONED BY {}", columns(table, &table.partition_keys)));
     }
     lines.extend(descriptor.buckets.as_ref().map(buckets));
     lines.push(format!("ROW FORMAT SERDE\n  {}", string(&descriptor.serde)));
@@ -51,10 +52,15 @@ fn spec(table: &Table, partition: &Partition) -> String {
     pairs.map(|(key, value)| format!("{} = {}", quoted(&key.name), string(value))).join(", ")
 }
 
-pub(crate) fn columns(columns: &[Column]) -> String {
+pub(crate) fn columns(table: &Table, columns: &[Column]) -> String {
     indented(columns.iter().map(|column| {
         let comment = column.comment.as_ref().map(|comment| format!(" COMMENT {}", string(comment)));
-        format!("{} {}{}", quoted(&column.name), hive::name(&column.ty), comment.unwrap_or_default())
+        format!(
+            "{} {}{}",
+            quoted(&column.name),
+            shape::type_name(&table.descriptor, column),
+            comment.unwrap_or_default()
+        )
     }))
 }
 

@@ -49,6 +49,7 @@ pub(in super::super) async fn get(call: &Call<'_>) -> Outcome {
     let table = call.table("TableName").await?;
     let partition = named(call, &table).await?;
     let mut output = shape::partition_input(&partition);
+    call.fill_in_storage(&mut output);
     output.insert("CreationTime".into(), creation_time(&table, &partition).into());
     Ok(json!({"Partition": with(output, owner(&table))}))
 }
@@ -57,7 +58,7 @@ pub(in super::super) async fn batch_get(call: &Call<'_>) -> Outcome<Vec<u8>> {
     let (table, wanted) = (call.table("TableName").await?, value_lists(call, "PartitionsToGet", MOST)?);
     wanted.iter().try_for_each(|values| check_arity(&table, values))?;
     let found = call.catalog.partitions_named(&table, wanted.into_iter().unique().collect()).await?;
-    reply(&table, &found, true, json!({"UnprocessedKeys": []}))
+    reply(call, &table, &found, json!({"UnprocessedKeys": []}))
 }
 
 pub(in super::super) async fn list(call: &Call<'_>) -> Outcome<Vec<u8>> {
@@ -79,7 +80,7 @@ pub(in super::super) async fn list(call: &Call<'_>) -> Outcome<Vec<u8>> {
     }
     let (found, next) = call.catalog.partition_page(&table, request).await?;
     let next = next.map(|bookmark| Paging::token(&json!(bookmark).to_string()));
-    reply(&table, &found, !call.get::<bool>("ExcludeColumnSchema")?, json!({"NextToken": next}))
+    reply(call, &table, &found, json!({"NextToken": next}))
 }
 
 fn owner(table: &Table) -> Value {
@@ -91,13 +92,15 @@ fn creation_time(table: &Table, partition: &Partition) -> Option<f64> {
 }
 
 /// `{"Partitions": [...]}`, and the other members. What partitions share is turned into text once.
-fn reply(table: &Table, partitions: &[Partition], has_columns: bool, others: Value) -> Outcome<Vec<u8>> {
+fn reply(call: &Call, table: &Table, partitions: &[Partition], others: Value) -> Outcome<Vec<u8>> {
+    let has_columns = !call.get::<bool>("ExcludeColumnSchema")?;
     let (owner, mut descriptors) = (further(shape::object(owner(table))), HashMap::new());
     let mut out = br#"{"Partitions":["#.to_vec();
     for (at, partition) in partitions.iter().enumerate() {
         let descriptor = descriptors.entry(Arc::as_ptr(&partition.descriptor)).or_insert_with(|| {
             let mut members = shape::storage_descriptor(&partition.descriptor);
             members.retain(|name, _| has_columns || name != "Columns");
+            call.fill_in_descriptor(&mut members);
             further(members)
         });
         if at == 0 {

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use axum::http::request::Parts;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -62,7 +63,7 @@ pub(in super::super) async fn create(call: &Call<'_>) -> Outcome {
     only(add(call, table, vec![partition]).await?)
 }
 
-pub(in super::super) async fn batch_create(server: &Arc<Server>, body: &[u8]) -> Outcome<Vec<u8>> {
+pub(in super::super) async fn batch_create(server: &Arc<Server>, head: &Parts, body: &[u8]) -> Outcome<Vec<u8>> {
     #[derive(Deserialize)]
     #[serde(rename_all = "PascalCase")]
     struct Input<'a> {
@@ -75,7 +76,7 @@ pub(in super::super) async fn batch_create(server: &Arc<Server>, body: &[u8]) ->
         serde_json::from_slice(body).map_err(|cause| Fault::invalid(format!("the request is not valid: {cause}")))?;
     check_count("PartitionInputList", input.partition_input_list.len(), MOST_CREATED)?;
     let names = shape::object(json!({"DatabaseName": input.database_name}));
-    let call = Call { server, catalog: server.session.catalog(), input: names };
+    let call = Call::new(server, head, names);
     let table = call.table_named(&input.table_name).await?;
     let mut reader = PartitionReader::new(&table);
     let partitions = input.partition_input_list.iter().map(|given| reader.read_raw(given)).collect::<Result<_, _>>()?;
