@@ -1,10 +1,12 @@
 """The server's Glue API for databases, tables and what hangs on them, through boto3."""
 
 import base64
+import contextlib
 import datetime
 import json
+import sqlite3
 import urllib.request
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 from glue_shapes import RIDES, TEXT, add_partitions, as_input, columns, every, refused, table_input, without
@@ -266,6 +268,16 @@ def test_writers_at_once_lose_nothing(glue):
         assert sorted(stored(glue, "rides")["Parameters"]) == list("abcdefghijklmnop")
         list(pool.map(lambda _: glue.update_table(DatabaseName="default", TableInput=table_input()), range(16)))
     assert stored(glue, "rides")["VersionId"] == "32"
+
+
+def test_a_write_that_waits_holds_up_no_read(glue, owlet):
+    other_process = sqlite3.connect(owlet.catalog, isolation_level=None)
+    with ThreadPoolExecutor(2) as pool, contextlib.closing(other_process):
+        other_process.execute("BEGIN IMMEDIATE")
+        write = pool.submit(glue.create_table, DatabaseName="default", TableInput=table_input())
+        assert not wait([write], timeout=0.5).done
+        assert pool.submit(glue.get_tables, DatabaseName="default").result(timeout=20)["TableList"] == []
+    assert stored(glue, "rides")["VersionId"] == "0"
 
 
 def test_column_statistics_last_as_long_as_their_owner(glue, owlet):

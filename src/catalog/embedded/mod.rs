@@ -8,6 +8,7 @@ mod open;
 mod partitions;
 mod records;
 mod seek;
+mod shared;
 mod tables;
 #[cfg(test)]
 mod tests;
@@ -15,7 +16,7 @@ mod writes;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -24,6 +25,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use self::partitions::{Cursor, Store};
+use self::shared::Shared;
 use super::refusals::conflict;
 use super::*;
 
@@ -35,35 +37,17 @@ pub(crate) struct Embedded {
     leased: lease::Names,
 }
 
-/// A connection that is used off the async threads.
-#[derive(Clone, Debug)]
-struct Shared(Arc<Mutex<Connection>>);
-
-impl Shared {
-    fn new(connection: Connection) -> Self {
-        Self(Arc::new(Mutex::new(connection)))
-    }
-
-    async fn run<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&mut Connection) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let db = self.0.clone();
-        let task = tokio::task::spawn_blocking(move || work(&mut db.lock().unwrap_or_else(PoisonError::into_inner)));
-        task.await.map_err(|cause| Error::internal("a catalog call was cut short").caused_by(cause))?
-    }
-}
-
 impl Embedded {
     /// Makes the file, and its folder, if they are not there.
     pub(crate) fn open(path: &Path) -> Result<Self> {
         let unreachable = |cause| open::cannot_open(path).caused_by(cause);
-        let db = Shared::new(open::file(&std::path::absolute(path).map_err(unreachable)?)?);
-        Ok(Self { db, path: Some(path.canonicalize().map_err(unreachable)?), leased: lease::Names::default() })
+        let connection = open::file(&std::path::absolute(path).map_err(unreachable)?)?;
+        let path = Some(path.canonicalize().map_err(unreachable)?);
+        Ok(Self { db: Shared::new(connection, path.clone()), path, leased: lease::Names::default() })
     }
 
     pub(crate) fn in_memory() -> Result<Self> {
-        Ok(Self { db: Shared::new(open::in_memory()?), path: None, leased: lease::Names::default() })
+        Ok(Self { db: Shared::new(open::in_memory()?, None), path: None, leased: lease::Names::default() })
     }
 }
 
@@ -107,7 +91,7 @@ impl Catalog for Embedded {
         let start = async move {
             // With a transaction of its own, every page is of one moment, however slowly they are asked for.
             let (db, begin) = match path {
-                Some(path) => (Shared::new(open::connect(&path, OpenFlags::empty())?), "BEGIN"),
+                Some(path) => (Shared::new(open::connect(&path, OpenFlags::empty())?, None), "BEGIN"),
                 None => (shared, ""),
             };
             let store = db.run(move |db| {
@@ -160,7 +144,7 @@ impl Catalog for Embedded {
             records::sweep(&transaction, &changes)?;
             Ok(transaction.commit()?)
         };
-        self.db.run(work).await
+        self.db.write(work).await
     }
 
     async fn lease(&self, name: &str) -> Result<Option<Lease>> {
