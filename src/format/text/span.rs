@@ -101,10 +101,13 @@ impl Grid {
     /// Adds a row of NULLs.
     #[inline(always)]
     pub fn add_row(&mut self) -> &mut [Span] {
-        let start = self.spans.len();
-        self.spans.resize(start + self.width, Span::NULL);
+        let start = self.rows * self.width;
+        if self.spans.len() < start + self.width {
+            // Many rows at a time, since filling a few bytes costs a call.
+            self.spans.resize(start + start / 8 + 8 * self.width, Span::NULL);
+        }
         self.rows += 1;
-        &mut self.spans[start..]
+        &mut self.spans[start..start + self.width]
     }
 
     pub fn truncate(&mut self, rows: usize) {
@@ -113,7 +116,8 @@ impl Grid {
     }
 
     pub fn column(&self, column: usize) -> impl Iterator<Item = Span> {
-        self.spans.chunks_exact(self.width.max(1)).map(move |row| row.get(column).copied().unwrap_or(Span::NULL))
+        let rows = &self.spans[..self.rows * self.width];
+        rows.chunks_exact(self.width.max(1)).map(move |row| row.get(column).copied().unwrap_or(Span::NULL))
     }
 }
 

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::strings::{Content, quote, unescape};
+use super::strings::{Content, quote};
 use super::syntax::{End, Json};
 use crate::format::text::span::{Span, Text};
 use crate::format::text::value::radix_integer;
@@ -96,7 +96,7 @@ impl<'a> Compactor<'a> {
             Content::Bare(word) => quote(word.of(json.bytes), out),
             Content::Escaped(inside) => {
                 self.scratch.clear();
-                unescape(inside.of(json.bytes), &mut self.scratch);
+                json.unescape(inside, &mut self.scratch);
                 quote(&self.scratch, out);
             }
         }

@@ -5,10 +5,11 @@ use datafusion::arrow::buffer::BooleanBuffer;
 
 use super::compact::Compactor;
 use super::keys::{Keys, Matching};
-use super::strings::{Content, unescape};
+use super::strings::Content;
 use super::syntax::{Broken, End, Json};
 use super::template::Template;
 use crate::error::{Error, Kind};
+use crate::format::text::kernel::accelerated;
 use crate::format::text::parser::{Block, Fault, Tally, excerpt};
 use crate::format::text::plan::property::CASE_INSENSITIVE;
 use crate::format::text::plan::{ColumnPlan, Plan, Settings};
@@ -112,6 +113,23 @@ fn is_not_finite(string: &[u8]) -> bool {
     matches!(string, b"\"NaN\"" | b"\"Infinity\"" | b"\"-Infinity\"")
 }
 
+/// Takes the quotes off plain strings that are wanted as text, and passes numbers that are wanted as anything else.
+/// Gives the places of the other values.
+#[inline(always)]
+fn settle_usual(json: Json, is_text: bool, spans: &mut [Span]) -> Vec<u32> {
+    let (mut unusual, mut count) = (vec![0; spans.len()], 0);
+    for (span, row) in spans.iter_mut().zip(0..) {
+        if is_text && json.is_plain_string(*span) {
+            *span = span.inside();
+        } else {
+            unusual[count] = row;
+            count += usize::from(!span.is_null() & (is_text | !json.byte(span.start as usize).is_ascii_digit()));
+        }
+    }
+    unusual.truncate(count);
+    unusual
+}
+
 impl From<Broken> for Fault {
     fn from(broken: Broken) -> Self {
         Self { at: broken.at as usize, error: Error::internal("JSON that was checked is not valid") }
@@ -152,11 +170,17 @@ impl Decoder<'_, '_> {
             spans.iter().filter(is_nested).for_each(|span| misfits.add(*span));
             spans = kept.set_indices().map(|row| spans[row]).collect();
         }
-        for span in spans.iter_mut().filter(|span| !span.is_null()) {
+        let unusual = accelerated(
+            #[inline(always)]
+            || settle_usual(json, is_text, &mut spans),
+        );
+        if is_text {
+            self.block.text.rewritten.reserve(unusual.iter().map(|row| spans[*row as usize].len() + 8).sum());
+        }
+        for row in unusual {
+            let span = &mut spans[row as usize];
             let (token, text) = (*span, &mut self.block.text);
             *span = match json.byte(token.start as usize) {
-                b'0'..=b'9' if !is_text => token,
-                b'"' if is_text && json.next_stop(token.start as usize + 1) + 1 == token.end as usize => token.inside(),
                 b'{' | b'[' if is_text && serde != SerDe::HiveJson => {
                     let mut written = Ok(0);
                     let span = text.rewrite(token.start, |out| written = compactor.write(token.start as usize, out));
@@ -176,7 +200,7 @@ impl Decoder<'_, '_> {
                 }
                 _ => match json.content(token) {
                     Content::Plain(span) => span,
-                    Content::Escaped(span) => text.rewrite(token.start, |out| unescape(span.of(json.bytes), out)),
+                    Content::Escaped(span) => text.rewrite(token.start, |out| json.unescape(span, out)),
                     Content::Bare(_) if json.is_null(token) => Span::NULL,
                     Content::Bare(_) if is_text && json.lenient => super::compact::canonical_span(text, token),
                     Content::Bare(_) => token,

@@ -135,16 +135,22 @@ impl Keys {
     }
 
     /// Crosses an object, and notes in `row` where the wanted values lie. Of a repeated key, the last counts.
+    #[inline(always)]
     pub fn locate(&self, json: &Json, open: usize, row: &mut [Span], is_repeated: &mut bool) -> End {
         let json = *json;
-        json.members(open, 0, |member| {
-            let end = json.member_value(member, 0)?;
-            if let Some(span) = self.slot(&json, member).and_then(|slot| row.get_mut(slot)) {
-                *is_repeated |= !span.is_null();
-                *span = Span::new(member.value, end);
-            }
-            Ok(end)
-        })
+        json.members(
+            open,
+            0,
+            #[inline(always)]
+            |member| {
+                let end = json.member_value(member, 0)?;
+                if let Some(span) = self.slot(&json, member).and_then(|slot| row.get_mut(slot)) {
+                    *is_repeated |= !span.is_null();
+                    *span = Span::new(member.value, end);
+                }
+                Ok(end)
+            },
+        )
     }
 
     /// Two wanted keys of an object that differ only in case.
@@ -174,6 +180,9 @@ fn glance(length: usize, last: u8) -> usize {
 
 #[inline(always)]
 fn head(bytes: &[u8]) -> u128 {
-    let padded = || std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0));
-    u128::from_le_bytes(bytes.first_chunk().copied().unwrap_or_else(padded))
+    #[cold]
+    fn padded(bytes: &[u8]) -> u128 {
+        bytes.iter().rev().fold(0, |head, byte| head << 8 | u128::from(*byte))
+    }
+    bytes.first_chunk().map_or_else(|| padded(bytes), |head| u128::from_le_bytes(*head))
 }

@@ -91,19 +91,30 @@ impl<'a> Json<'a> {
 
     #[inline(always)]
     fn has_pair(&self, at: usize, pair: &[u8; 2]) -> bool {
-        self.bytes.get(at..at + 2) == Some(pair)
+        self.ahead(at) == Some(pair)
+    }
+
+    /// So many bytes from a position on, if the block has them.
+    #[inline(always)]
+    pub fn ahead<const N: usize>(&self, at: usize) -> Option<&'a [u8; N]> {
+        // Blocks are short, and saying so spares a test for overflow.
+        let at = at as u32 as usize;
+        self.bytes.get(at..at + N)?.first_chunk()
     }
 
     /// The first quote, backslash or control character from a position on.
     #[inline(always)]
-    pub fn next_stop(&self, mut from: usize) -> usize {
-        loop {
-            let window = Stops::window(self.stops, from);
-            if window != 0 {
-                return from + window.trailing_zeros() as usize;
-            }
-            from += Stops::WINDOW;
-        }
+    pub fn next_stop(&self, from: usize) -> usize {
+        Stops::next(self.stops, from)
+    }
+
+    /// Whether a string with no escapes lies here, and is so long with its quotes: from 2 to [`Stops::WINDOW`].
+    #[inline(always)]
+    pub fn has_string_of(&self, length: usize, at: usize) -> bool {
+        let quotes = 1 | 1 << (length - 1);
+        Stops::window(self.stops, at) & ((1 << length) - 1) == quotes
+            && self.byte(at) == b'"'
+            && self.byte(at + length - 1) == b'"'
     }
 
     /// The first position that holds neither a blank nor a comment.
@@ -152,7 +163,7 @@ impl<'a> Json<'a> {
     #[inline(always)]
     pub fn likely_string(&self, at: usize, depth: usize) -> End {
         if self.byte(at) != b'"' {
-            return self.likely_integer(at, depth);
+            return self.likely_number(at, depth);
         }
         let stop = self.next_stop(at + 1);
         if self.byte(stop) == b'"' { Ok(stop + 1) } else { self.string(stop) }
@@ -164,17 +175,24 @@ impl<'a> Json<'a> {
         match self.byte(member.value) {
             b'"' if self.byte(member.resume) == b'"' => Ok(member.resume + 1),
             b'"' => self.string(member.resume),
-            _ => self.likely_integer(member.value, depth + 1),
+            _ => self.likely_number(member.value, depth + 1),
         }
     }
 
+    /// As [`Json::value`], with no call for a member's number that has neither sign nor exponent.
     #[inline(always)]
-    fn likely_integer(&self, at: usize, depth: usize) -> End {
-        match self.byte(at) {
-            b'1'..=b'9' => Some(self.digits(at)).filter(|end| self.byte(*end) == b','),
-            _ => None,
+    fn likely_number(&self, at: usize, depth: usize) -> End {
+        let mut end = match self.byte(at) {
+            b'1'..=b'9' => self.digits(at),
+            b'0' => at + 1,
+            _ => return self.value(at, depth),
+        };
+        if self.byte(end) == b',' {
+            return Ok(end);
+        } else if self.byte(end) == b'.' && self.byte(end + 1).is_ascii_digit() {
+            end = self.digits(end + 1);
         }
-        .map_or_else(|| self.value(at, depth), Ok)
+        if matches!(self.byte(end), b',' | b'}') { Ok(end) } else { self.literal(at) }
     }
 
     /// Crosses an object. `visit` crosses each member's value.
@@ -276,8 +294,10 @@ impl<'a> Json<'a> {
     fn string(&self, mut at: usize) -> End {
         loop {
             at = self.next_stop(at);
+            if self.byte(at) == b'"' {
+                return Ok(at + 1);
+            }
             match self.byte(at) {
-                b'"' => return Ok(at + 1),
                 b'\\' => at = self.escape(at)?,
                 b'\n' | b'\r' => return Flaw::OpenString.at(at),
                 _ if self.lenient => at += 1,
@@ -300,6 +320,7 @@ impl<'a> Json<'a> {
     #[inline(always)]
     fn escape(&self, at: usize) -> End {
         match self.byte(at + 1) {
+            escaped if self.lenient && escaped != b'u' && escaped >= b' ' => Ok(at + 2),
             b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't' => Ok(at + 2),
             b'u' if (2..6).all(|digit| self.byte(at + digit).is_ascii_hexdigit()) => Ok(at + 6),
             b'u' | b'\n' | b'\r' => Flaw::BadEscape.at(at),
@@ -332,7 +353,7 @@ impl<'a> Json<'a> {
     /// Crosses digits eight at a time, so that the length of a number costs no mispredicted branch.
     #[inline(always)]
     fn digits(&self, mut at: usize) -> usize {
-        while let Some(word) = self.bytes.get(at..).and_then(<[u8]>::first_chunk) {
+        while let Some(word) = self.ahead(at) {
             let values = u64::from_le_bytes(*word) ^ u64::from_le_bytes([b'0'; 8]);
             let others = (values.wrapping_add(u64::from_le_bytes([0x76; 8])) | values) & u64::from_le_bytes([0x80; 8]);
             if others != 0 {

@@ -5,6 +5,7 @@
 
 use super::keys::Keys;
 use super::syntax::{End, Json};
+use crate::format::text::kernel::{Stops, accelerated};
 use crate::format::text::span::Span;
 
 /// How many bytes are compared at once.
@@ -24,6 +25,9 @@ struct Step {
     length: usize,
     /// The depth of the value, if there is one.
     value: Option<u8>,
+    /// The value's length while that has never varied, as with ids and times, or else 0. The next step can then start
+    /// before this one is known to be right.
+    fixed_length: u8,
 }
 
 /// A position, as a step and a distance from the start of its literal.
@@ -44,14 +48,20 @@ impl Template {
     /// As [`Keys::locate`].
     #[inline]
     pub fn locate(&mut self, keys: &Keys, json: &Json, open: usize, row: &mut [Span], is_repeated: &mut bool) -> End {
-        if let Some(end) = self.follow(json, open) {
+        if let Some(end) = accelerated(
+            #[inline(always)]
+            || self.follow(json, open),
+        ) {
             let position = |(step, distance): Mark| self.starts[step] + distance;
             for (slot, [start, end]) in &self.wanted {
                 row[*slot] = Span { start: position(*start), end: position(*end) };
             }
             return Ok(end);
         }
-        let end = keys.locate(json, open, row, is_repeated)?;
+        let end = accelerated(
+            #[inline(always)]
+            || keys.locate(json, open, row, is_repeated),
+        )?;
         self.patience = self.patience.saturating_sub(1);
         if self.patience == 0 && !*is_repeated && end + WIDTH <= json.bytes.len() {
             self.learn(json, open, row)?;
@@ -59,15 +69,19 @@ impl Template {
         Ok(end)
     }
 
+    #[inline(always)]
     fn follow(&mut self, json: &Json, mut at: usize) -> Option<usize> {
         let (json, (end, starts)) = (*json, self.starts.split_last_mut()?);
-        for (step, start) in self.steps.iter().zip(starts) {
-            let text: &[u8; WIDTH] = json.bytes.get(at..at + WIDTH)?.try_into().ok()?;
+        for (step, start) in self.steps.iter_mut().zip(starts) {
+            let text = json.ahead::<WIDTH>(at)?;
             if (0..WIDTH).fold(0, |differs, n| differs | (text[n] ^ step.literal[n]) & step.mask[n]) != 0 {
                 return None;
             }
             (*start, at) = (at as u32, at + step.length);
-            if let Some(depth) = step.value {
+            if step.fixed_length > 0 && json.has_string_of(step.fixed_length.into(), at) {
+                at += usize::from(step.fixed_length);
+            } else if let Some(depth) = step.value {
+                step.fixed_length = 0;
                 at = json.likely_string(at, depth.into()).ok()?;
             }
         }
@@ -89,11 +103,15 @@ impl Template {
             values.into_iter().map(|(value, depth)| (value, Some(depth))).chain([(Span::new(end, end), None)])
         {
             for piece in json.bytes[at..value.start as usize].chunks(WIDTH) {
-                let mut step = Step { literal: [0; WIDTH], mask: [0; WIDTH], length: piece.len(), value: None };
+                let mut step =
+                    Step { literal: [0; WIDTH], mask: [0; WIDTH], length: piece.len(), value: None, fixed_length: 0 };
                 step.literal[..piece.len()].copy_from_slice(piece);
                 step.mask[..piece.len()].fill(!0);
                 self.starts.push(at as u32);
                 at += piece.len();
+                if at == value.start as usize && json.is_plain_string(value) && value.len() <= Stops::WINDOW {
+                    step.fixed_length = value.len() as u8;
+                }
                 self.steps.push(Step { value: depth.filter(|_| at == value.start as usize), ..step });
             }
             at = value.end as usize;

@@ -15,13 +15,14 @@ pub(super) trait Lanes: Copy {
     #[inline(always)]
     fn flatten(self, mut mask: u64, base: u32, out: &mut [u32; 64]) {
         // Whole groups, since a loop that ends with the last bit would be mispredicted on most chunks.
-        for group in out.as_chunks_mut::<8>().0 {
-            for position in group {
-                *position = base + mask.trailing_zeros();
-                mask &= mask.wrapping_sub(1);
-            }
+        for group in out.as_chunks_mut::<4>().0 {
             if mask == 0 {
                 break;
+            }
+            for position in group {
+                // SAFETY: it is a reference. The write is volatile only to keep LLVM from packing slow vectors.
+                unsafe { std::ptr::write_volatile(position, base + mask.trailing_zeros()) };
+                mask &= mask.wrapping_sub(1);
             }
         }
     }
@@ -70,7 +71,11 @@ pub(super) mod x86 {
         fn mask(self) -> u64 {
             // SAFETY: `self` proves that the processor has AVX2.
             let (low, high) = unsafe { (_mm256_movemask_epi8(self.0), _mm256_movemask_epi8(self.1)) };
-            u64::from(low.cast_unsigned()) | u64::from(high.cast_unsigned()) << 32
+            let mut mask = u64::from(low.cast_unsigned()) | u64::from(high.cast_unsigned()) << 32;
+            // Hides where the bits came from. LLVM would otherwise keep them as 64 truth values, and move each alone.
+            // SAFETY: there is no instruction here.
+            unsafe { std::arch::asm!("/* {0} */", inout(reg) mask, options(pure, nomem, nostack, preserves_flags)) };
+            mask
         }
     }
 
@@ -136,7 +141,8 @@ pub(super) mod x86 {
             };
             // SAFETY: `self` proves that the processor has AVX-512, and each store fills one group of `out`.
             unsafe {
-                let mut packed = _mm512_maskz_compress_epi8(mask, Self::load(&POSITIONS).0);
+                // On AMD's processors, the form that fills in zeros waits for whatever last wrote its register.
+                let mut packed = _mm512_mask_compress_epi8(self.0, mask, Self::load(&POSITIONS).0);
                 let base = _mm512_set1_epi32(base.cast_signed());
                 for (group, written) in out.as_chunks_mut::<16>().0.iter_mut().zip([16, 32, 48, 64]) {
                     let positions = _mm512_add_epi32(_mm512_cvtepu8_epi32(_mm512_castsi512_si128(packed)), base);

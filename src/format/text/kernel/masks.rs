@@ -1,59 +1,32 @@
-//! Finds the bytes that give a block its structure, with the best instructions that the processor has.
+//! Finds the bytes that give a block its structure, and lists their positions.
 
-use super::lanes::{self, Lanes};
+use super::dispatch::{Instructions, Pass};
+use super::lanes::Lanes;
 
-/// Work on a block that is compiled once for each instruction set.
-trait Pass {
-    /// # Safety
-    /// The processor must have the instructions of `L`.
-    unsafe fn run<L: Lanes>(&mut self, bytes: &[u8]);
+/// How many chunks are taken between two tests for room in a list.
+const RUN: usize = 64;
+
+/// The end of a list, with room for every byte of a run of chunks.
+struct Room<'a> {
+    entries: &'a mut [u32; (RUN + 1) * 64],
+    count: usize,
 }
 
-#[derive(Clone, Copy, Debug)]
-enum Instructions {
-    Avx512,
-    Avx2,
-    Neon,
-    Plain,
-}
-
-impl Instructions {
-    const BEST_FIRST: [Self; 4] = [Self::Avx512, Self::Avx2, Self::Neon, Self::Plain];
-
-    /// Runs the pass, if the processor has these instructions.
-    fn run(self, pass: &mut impl Pass, bytes: &[u8]) -> bool {
-        #[cfg(target_arch = "x86_64")]
-        macro_rules! if_detected {
-            ($lanes:ty: $($feature:tt),*) => {{
-                $(#[target_feature(enable = $feature)])*
-                fn run(pass: &mut impl Pass, bytes: &[u8]) {
-                    // SAFETY: this function has the features that the lanes need.
-                    unsafe { pass.run::<$lanes>(bytes) }
-                }
-                if !($(is_x86_feature_detected!($feature))&&*) {
-                    return false;
-                }
-                // SAFETY: the features have just been detected.
-                unsafe { run(pass, bytes) }
-            }};
+impl<'a> Room<'a> {
+    #[inline(always)]
+    fn after(count: usize, list: &'a mut Vec<u32>) -> Self {
+        if list.len() < count + (RUN + 1) * 64 {
+            list.resize(count + count / 4 + (RUN + 1) * 64, 0);
         }
-        match self {
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx512 => if_detected!(lanes::x86::Avx512: "avx512bw", "avx512vbmi2", "bmi1", "popcnt"),
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx2 => if_detected!(lanes::x86::Avx2: "avx2", "bmi1", "popcnt"),
-            // SAFETY: the whole program is compiled for NEON.
-            #[cfg(all(target_arch = "aarch64", target_feature = "neon", target_endian = "little"))]
-            Self::Neon => unsafe { pass.run::<lanes::arm::Neon>(bytes) },
-            // SAFETY: these need no particular instructions.
-            Self::Plain => unsafe { pass.run::<lanes::Plain>(bytes) },
-            _ => return false,
-        }
-        true
+        Self { entries: &mut list[count..].as_chunks_mut().0[0], count: 0 }
     }
 
-    fn run_best(pass: &mut impl Pass, bytes: &[u8]) {
-        Self::BEST_FIRST.into_iter().find(|instructions| instructions.run(pass, bytes));
+    /// Adds an entry for each set bit, and gives the place to write them. What follows them there may be junk.
+    #[inline(always)]
+    fn add(&mut self, mask: u64) -> &mut [u32; 64] {
+        let start = self.count % (RUN * 64);
+        self.count += mask.count_ones() as usize;
+        &mut self.entries[start..start + 64].as_chunks_mut().0[0]
     }
 }
 
@@ -85,6 +58,23 @@ impl Stops {
     pub(crate) fn window(bits: &[u8], from: usize) -> u64 {
         let word = bits.get(from / 8..from / 8 + 8).and_then(|word| word.try_into().ok());
         word.map_or(u64::MAX, |word| u64::from_le_bytes(word) >> (from % 8))
+    }
+
+    /// The first stop from a position on.
+    #[inline(always)]
+    pub(crate) fn next(bits: &[u8], from: usize) -> usize {
+        let window = Self::window(bits, from);
+        if window != 0 {
+            return from + window.trailing_zeros() as usize;
+        }
+        let mut at = from / 8 * 8;
+        for word in bits.get(from / 8 + 8..).unwrap_or_default().as_chunks().0 {
+            at += 64;
+            if *word != [0; 8] {
+                return at + u64::from_le_bytes(*word).trailing_zeros() as usize;
+            }
+        }
+        at + 64
     }
 }
 
@@ -146,36 +136,33 @@ impl Tokens {
     }
 }
 
-/// Room for one chunk's worth of entries after the first `count`.
-#[inline(always)]
-fn room(list: &mut Vec<u32>, count: usize) -> &mut [u32; 64] {
-    if list.len() < count + 64 {
-        list.resize(count + count / 2 + 64, 0);
-    }
-    &mut list[count..count + 64].as_chunks_mut().0[0]
-}
-
 impl Pass for Tokens {
     #[inline(always)]
     unsafe fn run<L: Lanes>(&mut self, bytes: &[u8]) {
         let (delimiter, [quote, escape]) = (self.delimiter, self.specials);
-        let (mut positions, mut breaks) = (std::mem::take(&mut self.positions), std::mem::take(&mut self.breaks));
-        (room(&mut positions, 0)[0], room(&mut breaks, 0)[0]) = (u32::MAX, 0);
+        Room::after(0, &mut self.positions).entries[0] = u32::MAX;
+        Room::after(0, &mut self.breaks).entries[0] = 0;
         let (mut position_count, mut break_count, mut base, mut all_returns, mut all_specials) = (1, 1, 0, 0, 0);
         let (chunks, rest) = bytes.as_chunks::<64>();
-        for (chunks, within) in [(chunks, u64::MAX), (&[padded(rest)][..], (1 << rest.len()) - 1)] {
-            for chunk in chunks {
+        let last = [padded(rest)];
+        for (run, within) in chunks.chunks(RUN).map(|run| (run, u64::MAX)).chain([(&last[..], (1 << rest.len()) - 1)]) {
+            let mut positions = Room::after(position_count, &mut self.positions);
+            let mut breaks = Room::after(break_count, &mut self.breaks);
+            // Two short loops, so that each has all its values in registers.
+            let mut masks = [[0; 2]; RUN];
+            for (chunk, masks) in run.iter().zip(&mut masks) {
                 // SAFETY: the caller vouches for the instructions.
                 let lanes = unsafe { L::load(chunk) };
                 let returns = lanes.equal(b'\r');
-                let mut ends = lanes.equal(b'\n') | returns;
+                let ends = lanes.equal(b'\n') | returns;
                 let specials = (lanes.equal(quote) | lanes.equal(escape)) & !ends & within;
                 let tokens = ends | specials | lanes.equal(delimiter) & within;
                 (all_returns, all_specials) = (all_returns | returns, all_specials | specials);
-                lanes.flatten(tokens, base, room(&mut positions, position_count));
-                let ranks = room(&mut breaks, break_count);
-                break_count += ends.count_ones() as usize;
-                for pair in ranks.as_chunks_mut::<2>().0 {
+                lanes.flatten(tokens, base, positions.add(tokens));
+                (*masks, base) = ([tokens, ends], base + 64);
+            }
+            for [tokens, mut ends] in masks.iter().take(run.len()).copied() {
+                for pair in breaks.add(ends).as_chunks_mut::<2>().0 {
                     for rank in pair {
                         *rank = position_count as u32 + (tokens & (!ends & ends.wrapping_sub(1))).count_ones();
                         ends &= ends.wrapping_sub(1);
@@ -185,11 +172,10 @@ impl Pass for Tokens {
                     }
                 }
                 position_count += tokens.count_ones() as usize;
-                base += 64;
             }
+            break_count += breaks.count;
         }
-        (self.positions, self.position_count, self.breaks, self.break_count) =
-            (positions, position_count, breaks, break_count);
+        (self.position_count, self.break_count) = (position_count, break_count);
         (self.has_returns, self.has_specials) = (all_returns != 0, all_specials != 0);
     }
 }
@@ -204,7 +190,14 @@ mod tests {
     fn text() -> impl Strategy<Value = Vec<u8>> {
         let structure = || prop::sample::select(b"\0\x1f ,\"\\\r\n\xfe".as_slice());
         let sparse = prop_oneof![1 => structure(), 3 => any::<u8>()];
-        prop_oneof![prop::collection::vec(sparse, 0..300), prop::collection::vec(structure(), 0..300)]
+        let rare = prop_oneof![1 => structure(), 80 => Just(b'a')];
+        prop_oneof![
+            8 => prop::collection::vec(sparse, 0..300),
+            8 => prop::collection::vec(structure(), 0..300),
+            8 => prop::collection::vec(rare, 0..300),
+            1 => prop::collection::vec(structure(), RUN * 64 - 70..RUN * 64 + 200),
+            1 => Just(vec![b'\n'; 3 * RUN * 64]),
+        ]
     }
 
     proptest! {
@@ -215,9 +208,10 @@ mod tests {
             for instructions in Instructions::BEST_FIRST {
                 let mut stops = Stops::default();
                 if instructions.run(&mut stops, &bytes) {
+                    let is_stop = |at: &usize| bytes.get(*at).is_none_or(|byte| matches!(byte, b'"' | b'\\' | ..b' '));
                     for at in 0..bytes.len() + 200 {
-                        let is_stop = bytes.get(at).is_none_or(|byte| matches!(byte, b'"' | b'\\' | ..b' '));
-                        prop_assert_eq!(Stops::window(stops.bits(), at) & 1 == 1, is_stop, "{:?}", instructions);
+                        prop_assert_eq!(Stops::window(stops.bits(), at) & 1 == 1, is_stop(&at), "{:?}", instructions);
+                        prop_assert_eq!(Some(Stops::next(stops.bits(), at)), (at..).find(is_stop), "{:?}", instructions);
                     }
                 }
             }

@@ -7,6 +7,7 @@ use datafusion::arrow::buffer::{Buffer, NullBuffer};
 const INLINE: usize = 12;
 /// Values up to this long are read together with what follows them.
 const WINDOW: usize = 48;
+const HIGH_BITS: u128 = u128::from_le_bytes([0x80; 16]);
 
 /// For each length, the bits of a view that hold the value.
 const VALUE_BITS: [u128; INLINE + 1] = {
@@ -17,6 +18,17 @@ const VALUE_BITS: [u128; INLINE + 1] = {
     }
     bits
 };
+
+/// Whether an inline value is UTF-8, or a long one starts with a character.
+///
+/// Long values lie end to end, so if their data is UTF-8 and each starts with a character, each is UTF-8.
+fn starts_text(view: &u128) -> bool {
+    let (bytes, length) = (view.to_le_bytes(), *view as u32 as usize);
+    match bytes.get(4..4 + length) {
+        Some(inline) => view & HIGH_BITS == 0 || str::from_utf8(inline).is_ok(),
+        None => bytes[4] & 0xc0 != 0x80,
+    }
+}
 
 /// Every view is well formed and lies within `data`, so long as that stays under 4 GiB.
 pub(crate) struct Views {
@@ -29,6 +41,13 @@ pub(crate) struct Views {
 impl Views {
     pub(crate) fn with_capacity(count: usize) -> Self {
         Self { views: Vec::with_capacity(count), data: Vec::new(), inline_bits: 0 }
+    }
+
+    /// With room for values of these lengths, so that none is ever moved.
+    pub(crate) fn for_lengths(lengths: impl ExactSizeIterator<Item = u32>) -> Self {
+        let views = Vec::with_capacity(lengths.len());
+        let long = lengths.fold(0_u32, |sum, length| sum.wrapping_add(if length > INLINE as u32 { length } else { 0 }));
+        Self { views, data: Vec::with_capacity(if long > 0 { long as usize + WINDOW } else { 0 }), inline_bits: 0 }
     }
 
     /// Adds the first `length` of these bytes. It is faster if more follow them.
@@ -54,7 +73,7 @@ impl Views {
     /// Gives the offset of the next long value. The first is taken as a guide to the rest.
     #[inline(always)]
     fn make_room(&mut self, length: usize) -> usize {
-        if self.data.is_empty() {
+        if self.data.capacity() == 0 {
             self.data.reserve(length.min(2 * WINDOW) * (self.views.capacity() - self.views.len()) + WINDOW);
         }
         self.data.len()
@@ -86,9 +105,10 @@ impl Views {
 
     /// The values as text, or as bytes if one of them is not UTF-8.
     pub(crate) fn into_text(self, nulls: Option<NullBuffer>) -> Result<StringViewArray, BinaryViewArray> {
-        let is_ascii = self.inline_bits & u128::from_le_bytes([0x80; 16]) == 0 && self.data.is_ascii();
+        let is_ascii = self.inline_bits & HIGH_BITS == 0 && self.data.is_ascii();
+        let is_text = is_ascii || simdutf8::basic::from_utf8(&self.data).is_ok() && self.views.iter().all(starts_text);
         let array = self.into_binary(nulls);
-        if is_ascii || array.bytes_iter().all(|value| simdutf8::basic::from_utf8(value).is_ok()) {
+        if is_text {
             // SAFETY: every value has just been found to be UTF-8.
             Ok(unsafe { array.to_string_view_unchecked() })
         } else {
@@ -110,7 +130,7 @@ mod tests {
 
         #[test]
         fn views_are_valid_and_hold_their_bytes(
-            text in "[a-z]{0,90}[aé日]{0,3}",
+            text in "[a-z]{0,90}[aé日]{0,3}|[é日]{0,40}",
             cuts in prop::collection::vec((0..100_usize, 0..60_usize), 0..8),
         ) {
             let (mut views, mut values) = (Views::with_capacity(cuts.len()), Vec::new());

@@ -103,7 +103,7 @@ impl ColumnPlan {
                 *span = resized(&mut block.text, *span, length as usize, matches!(ty, Type::Char(_)));
             }
         }
-        let (mut views, mut has_nulls) = (Views::with_capacity(spans.len()), false);
+        let (mut views, mut has_nulls) = (Views::for_lengths(spans.iter().map(|span| span.len() as u32)), false);
         for span in &spans {
             if span.is_null() {
                 has_nulls = true;
