@@ -22,6 +22,7 @@ use crate::rows::Batches;
 
 /// Smaller batches are joined, since every operator above pays for each batch.
 const SMALL_BATCH: usize = 1024;
+const SMALL_BATCH_BYTES: usize = 256 << 10;
 
 struct Reading {
     run: Arc<Run>,
@@ -56,7 +57,11 @@ impl Reading {
             let Some((batch, row, its_rank)) = self.read().await? else { break };
             (rows, rank) = (rows + batch.num_rows(), its_rank);
             sources.resize(if has_constants { rows } else { 0 }, row);
+            let is_large = batch.get_array_memory_size() >= SMALL_BATCH_BYTES;
             batches.push(batch);
+            if is_large {
+                break;
+            }
         }
         let data = match batches.as_slice() {
             [] => return Ok(None),

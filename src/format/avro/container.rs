@@ -108,6 +108,9 @@ impl Container {
     /// Appends a block's records.
     pub(super) fn inflate(&self, block: &Block, records: &mut Vec<u8>) -> Result<()> {
         let stored = block.stored.as_ref();
+        if self.codec == Some(CompressionCodec::Deflate) && inflate_at_once(stored, records) {
+            return Ok(());
+        }
         self.guard.decode(|| {
             let inflater: Box<dyn Read> = match self.codec {
                 None => Box::new(stored),
@@ -142,6 +145,15 @@ impl Container {
         self.take(length);
         number.try_into().ok()
     }
+}
+
+/// Twice as fast as streaming, but it has to guess the room. It adds nothing if that is too small or the block damaged.
+fn inflate_at_once(stored: &[u8], records: &mut Vec<u8>) -> bool {
+    let start = records.len();
+    records.resize(start + (8 * stored.len()).clamp(80 << 10, 16 << 20), 0);
+    let length = libdeflater::Decompressor::new().deflate_decompress(stored, &mut records[start..]);
+    records.truncate(start + length.as_ref().map_or(0, |length| *length));
+    length.is_ok()
 }
 
 fn too_large() -> io::Error {

@@ -19,6 +19,8 @@ use crate::storage::File;
 /// Blocks are joined until a batch has this many rows, or this much text has been read for it.
 const BATCH_ROWS: usize = 2048;
 const BATCH_TEXT: usize = 16 * BLOCK;
+/// A batch of long values ends sooner, so that it is still in the processor's cache when it is used.
+const BATCH_BYTES: usize = BLOCK;
 /// Bounds the memory that a block of very short lines takes in a very wide table.
 const MAX_VALUES: usize = 1 << 20;
 
@@ -133,11 +135,13 @@ impl Split {
         if let Some(range) = self.range.take().filter(|range| !range.is_empty()) {
             self.open = Some(self.open(range)?);
         }
-        let (mut batches, mut rows, mut text) = (Vec::new(), 0, 0);
-        while let Some(open) = self.open.as_mut().filter(|_| rows < BATCH_ROWS && text < BATCH_TEXT) {
+        let (mut batches, mut rows, mut text, mut size) = (Vec::new(), 0, 0, 0);
+        while let Some(open) =
+            self.open.as_mut().filter(|_| rows < BATCH_ROWS && text < BATCH_TEXT && size < BATCH_BYTES)
+        {
             match Self::read_block(&mut self.journal, open)? {
                 Some((batch, length)) => {
-                    (rows, text) = (rows + batch.num_rows(), text + length);
+                    (rows, text, size) = (rows + batch.num_rows(), text + length, size + batch.get_array_memory_size());
                     batches.push(batch);
                 }
                 None => self.close(),

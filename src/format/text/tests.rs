@@ -77,6 +77,8 @@ const CASES: &[Case] = &[
         alphabet: "a,\"\r\n\\",
         ..QUOTED
     },
+    Case { serde: class::OPEN_CSV_SERDE, alphabet: "aé, ", ..QUOTED },
+    Case { properties: &[("field.delim", ","), ("owlet.strict", "true")], alphabet: "a,\\ ", ..QUOTED },
     JSON,
     Case { serde: class::HIVE_JSON_SERDE, ..JSON },
     Case { properties: &[("owlet.multiline", "true")], head: &["["], foot: &["]"], ..JSON },

@@ -1,7 +1,7 @@
 //! Text whose fields are told apart by a delimiter: LazySimpleSerDe, OpenCSVSerde, and the CSV of strict tables.
 //!
-//! A block with no quote or escape in it, which is the usual kind, is never walked: each column's spans come straight
-//! from the positions of the delimiters.
+//! A block with no escape in it, and quotes only around whole fields, is the usual kind and need not be walked: each
+//! column's spans come straight from the positions of the delimiters.
 
 pub(crate) mod header;
 pub(crate) mod lazy;
@@ -29,6 +29,9 @@ use crate::report::Notice;
 /// The delimiters that people use, most likely first.
 pub(crate) const DELIMITERS: [u8; 5] = *b",;\t|\x01";
 
+/// After a block whose quotes are not tidy, so many are walked without asking.
+const PAUSE: u8 = 16;
+
 #[derive(Clone)]
 enum Dialect {
     Lazy(Arc<Lazy>),
@@ -51,6 +54,10 @@ pub(super) struct DelimitedParser {
     /// If it was: the spans of the wanted columns.
     grid: Grid,
     is_walked: bool,
+    /// If the block was not walked but has quotes, the quote: it is still around the spans.
+    wrapper: Option<u8>,
+    /// How many blocks to read before looking for tidy quotes. `None` while there are no quotes.
+    pause: Option<u8>,
     /// Whether an earlier line of the file left a quote open.
     has_open_quote: bool,
 }
@@ -101,8 +108,31 @@ impl DelimitedParser {
             lines: Vec::new(),
             grid: Grid::default(),
             is_walked: false,
+            wrapper: None,
+            pause: None,
             has_open_quote: false,
         })
+    }
+
+    /// Finds the tokens, and the lines too unless the block has to be walked.
+    fn survey(&mut self, block: &Block) {
+        let (bytes, delimiter) = (block.text.bytes, self.layout.delimiter);
+        let [quote, escape] = match &self.dialect {
+            Dialect::Lazy(lazy) => [None, lazy.escape],
+            Dialect::OpenCsv(csv) => csv.specials(),
+            Dialect::Quoted(_) => [Some(b'"'), None],
+        };
+        self.wrapper = quote.filter(|quote| {
+            self.pause == Some(0)
+                && self.tokens.find_outside_quotes(bytes, delimiter, *quote, escape)
+                && self.find_lines(block)
+        });
+        self.is_walked = self.wrapper.is_none() && {
+            self.tokens.find(bytes, delimiter, [quote, escape]);
+            let pause = self.pause.map_or(0, |pause| pause.checked_sub(1).unwrap_or(PAUSE));
+            self.pause = self.tokens.has_specials().then_some(pause);
+            self.tokens.has_specials() || !self.find_lines(block)
+        };
     }
 
     /// Finds the lines from the tokens alone, and says whether that is all that they need.
@@ -119,7 +149,11 @@ impl DelimitedParser {
             self.lines.extend(pairs);
         }
         let length = |[before, end]: &[u32; 2]| positions[*end as usize].wrapping_sub(positions[*before as usize]);
-        let width = self.layout.width as u32;
+        let (width, delimiter) = (self.layout.width as u32, self.layout.delimiter);
+        let has_value = |[before, end]: &[u32; 2]| {
+            let line = Span { start: positions[*before as usize].wrapping_add(1), end: positions[*end as usize] };
+            line.of(bytes).iter().any(|byte| *byte != delimiter && *byte != b'"' && !byte.is_ascii_whitespace())
+        };
         match &self.dialect {
             Dialect::Lazy(lazy) => !lazy.last_takes_rest,
             Dialect::OpenCsv(open_csv) => open_csv.is_ascii() && self.lines.iter().all(|line| length(line) > 1),
@@ -127,7 +161,7 @@ impl DelimitedParser {
             Dialect::Quoted(_) if self.layout.header_line.as_ref().is_some_and(|line| line.find(bytes).is_some()) => {
                 false
             }
-            Dialect::Quoted(_) => self.lines.iter().all(|line| line[1] - line[0] == width && length(line) > width),
+            Dialect::Quoted(_) => self.lines.iter().all(|line| line[1] - line[0] == width && has_value(line)),
         }
     }
 
@@ -244,13 +278,7 @@ impl Parser for DelimitedParser {
     }
 
     fn locate(&mut self, block: &mut Block) -> Result<Located, Fault> {
-        let specials = match &self.dialect {
-            Dialect::Lazy(lazy) => [lazy.escape, None],
-            Dialect::OpenCsv(csv) => csv.specials(),
-            Dialect::Quoted(_) => [Some(b'"'), None],
-        };
-        self.tokens.find(block.text.bytes, self.layout.delimiter, specials);
-        self.is_walked = self.tokens.has_specials() || !self.find_lines(block);
+        self.survey(block);
         let located = if self.is_walked {
             let length = self.walk(block)?;
             Located { rows: self.grid.rows(), length }
@@ -286,7 +314,13 @@ impl Parser for DelimitedParser {
         self.lines.iter().map(span).collect()
     }
 
-    fn decode(&self, block: &mut Block, wanted: Decoding, spans: Vec<Span>) -> Result<ArrayRef, Fault> {
+    fn decode(&self, block: &mut Block, wanted: Decoding, mut spans: Vec<Span>) -> Result<ArrayRef, Fault> {
+        if let Some(quote) = &self.wrapper {
+            for span in &mut spans {
+                let is_wrapped = u32::from(block.text.bytes.get(span.start as usize) == Some(quote));
+                *span = Span { start: span.start + is_wrapped, end: span.end - is_wrapped };
+            }
+        }
         match &self.dialect {
             Dialect::Lazy(lazy) | Dialect::Quoted(Some(lazy)) => lazy.column(block, wanted, spans),
             _ => wanted.column.scalars(block, &wanted.column.stored, spans, wanted.kept),

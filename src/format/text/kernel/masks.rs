@@ -117,6 +117,14 @@ impl Tokens {
         Instructions::run_best(self, bytes);
     }
 
+    /// Finds only the delimiters outside quotes, and the line breaks, if the quotes are tidy: each pair wraps a whole
+    /// field, and there is no other quote, no line break in quotes and no escape. Says whether they are.
+    pub(crate) fn find_outside_quotes(&mut self, bytes: &[u8], delimiter: u8, quote: u8, escape: Option<u8>) -> bool {
+        (self.delimiter, self.specials) = (delimiter, [quote, escape.unwrap_or(b'\n')]);
+        Instructions::run_best(&mut OutsideQuotes(self), bytes);
+        !self.has_specials && ![delimiter, b'\n', b'\r'].contains(&quote)
+    }
+
     /// Each token in order, after one that stands for the byte before the block: it is `u32::MAX`.
     pub(crate) fn positions(&self) -> &[u32] {
         &self.positions[..self.position_count]
@@ -139,6 +147,40 @@ impl Tokens {
 impl Pass for Tokens {
     #[inline(always)]
     unsafe fn run<L: Lanes>(&mut self, bytes: &[u8]) {
+        // SAFETY: the caller vouches for the instructions.
+        unsafe { self.list::<L>(bytes, |edges, _, quotes, escapes| (edges | quotes | escapes, quotes | escapes)) }
+    }
+}
+
+struct OutsideQuotes<'a>(&'a mut Tokens);
+
+impl Pass for OutsideQuotes<'_> {
+    #[inline(always)]
+    unsafe fn run<L: Lanes>(&mut self, bytes: &[u8]) {
+        // What the last byte of the chunk before was.
+        let (mut was_inside, mut was_edge, mut was_closing) = (0_u64, 1, 0);
+        let choose = |edges: u64, ends: u64, quotes: u64, escapes: u64| {
+            // From each opening quote up to its closing one.
+            let inside = [1, 2, 4, 8, 16, 32].iter().fold(quotes ^ was_inside, |odd, shift| odd ^ odd << shift);
+            let (edges, opening, closing) = (edges & !inside, quotes & inside, quotes & !inside);
+            let strays = opening & !(edges << 1 | was_edge) | (closing << 1 | was_closing) & !edges;
+            (was_inside, was_edge, was_closing) = (inside >> 63, edges >> 63, closing >> 63);
+            (edges | ends, strays | escapes | ends & inside)
+        };
+        // SAFETY: the caller vouches for the instructions.
+        unsafe { self.0.list::<L>(bytes, choose) };
+        self.0.has_specials |= was_inside != 0;
+    }
+}
+
+impl Tokens {
+    /// `choose` is given a chunk's delimiters with its line breaks, its line breaks alone, its quotes and its escapes.
+    /// It gives the tokens, which must include the line breaks, and the bytes that count as special.
+    ///
+    /// # Safety
+    /// The processor must have the instructions of `L`.
+    #[inline(always)]
+    unsafe fn list<L: Lanes>(&mut self, bytes: &[u8], mut choose: impl FnMut(u64, u64, u64, u64) -> (u64, u64)) {
         let (delimiter, [quote, escape]) = (self.delimiter, self.specials);
         Room::after(0, &mut self.positions).entries[0] = u32::MAX;
         Room::after(0, &mut self.breaks).entries[0] = 0;
@@ -155,8 +197,8 @@ impl Pass for Tokens {
                 let lanes = unsafe { L::load(chunk) };
                 let returns = lanes.equal(b'\r');
                 let ends = lanes.equal(b'\n') | returns;
-                let specials = (lanes.equal(quote) | lanes.equal(escape)) & !ends & within;
-                let tokens = ends | specials | lanes.equal(delimiter) & within;
+                let (edges, others) = (ends | lanes.equal(delimiter) & within, !ends & within);
+                let (tokens, specials) = choose(edges, ends, lanes.equal(quote) & others, lanes.equal(escape) & others);
                 (all_returns, all_specials) = (all_returns | returns, all_specials | specials);
                 lanes.flatten(tokens, base, positions.add(tokens));
                 (*masks, base) = ([tokens, ends], base + 64);
@@ -235,6 +277,21 @@ mod tests {
                     prop_assert_eq!(&tokens.breaks()[1..], &breaks, "{:?}", instructions);
                     prop_assert_eq!(tokens.has_returns(), bytes.contains(&b'\r'));
                     prop_assert_eq!(tokens.has_specials(), bytes.iter().any(is_special));
+                }
+            }
+        }
+
+        #[test]
+        fn every_instruction_set_knows_tidy_quotes(
+            text in r#"((a{0,40}|"[a,]{0,70}")[,\r\n]){0,9}([a,"\\\n]{1,3}\n)?((a|"a,")[,\n]){0,40}\n"#,
+        ) {
+            let field = regex::Regex::new(r#"([^,"\\\r\n]*|"[^"\\\r\n]*")[,\r\n]"#).unwrap();
+            let ends: Vec<u32> = field.find_iter(&text).map(|found| found.end() as u32 - 1).collect();
+            for instructions in Instructions::BEST_FIRST {
+                let mut tokens = Tokens { delimiter: b',', specials: *b"\"\\", ..Tokens::default() };
+                if instructions.run(&mut OutsideQuotes(&mut tokens), text.as_bytes()) {
+                    prop_assert_eq!(tokens.has_specials(), !field.replace_all(&text, "").is_empty());
+                    prop_assert!(tokens.has_specials() || tokens.positions()[1..] == ends, "{:?}", instructions);
                 }
             }
         }
