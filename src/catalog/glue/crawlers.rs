@@ -7,9 +7,23 @@ use crate::catalog::refusals::{already_exists, conflict};
 use crate::catalog::{Crawler, Json, shape};
 use crate::error::{Error, Result};
 
+/// Glue returns every policy, but a crawler's options are only those that differ from the defaults.
+fn read(json: Json) -> Result<Crawler> {
+    let mut crawler = shape::read_crawler(json)?;
+    let input = shape::crawler_input(&crawler);
+    for name in ["recrawl", "on_schema_change", "on_delete"] {
+        let mut plainer = crawler.clone();
+        plainer.options.remove(name);
+        if shape::crawler_input(&plainer) == input {
+            crawler = plainer;
+        }
+    }
+    Ok(crawler)
+}
+
 pub(super) async fn list(client: &Client) -> Result<Vec<Crawler>> {
     let listed = client.list("GetCrawlers", json!({}), "Crawlers").await?;
-    let mut crawlers = listed.into_iter().map(shape::read_crawler).collect::<Result<Vec<_>>>()?;
+    let mut crawlers = listed.into_iter().map(read).collect::<Result<Vec<_>>>()?;
     crawlers.sort_by(|a, b| a.name.cmp(&b.name));
     Ok(crawlers)
 }
@@ -39,7 +53,7 @@ pub(super) async fn remove(client: &Client, crawler: &Crawler) -> Result<()> {
 
 async fn check_as_read(client: &Client, crawler: &Crawler) -> Result<()> {
     let found = client.get("GetCrawler", &json!({ "Name": crawler.name }), "Crawler").await?;
-    match found.map(shape::read_crawler).transpose()? {
+    match found.map(read).transpose()? {
         Some(now) if now == *crawler => Ok(()),
         _ => Err(conflict(describe(crawler))),
     }

@@ -129,9 +129,14 @@ pub(crate) fn crawler_input(crawler: &Crawler) -> Json {
     let word = |name: &str, words: &Words| {
         words.iter().find(|(_, ours)| is(name, ours) == Some(true)).or(words.first()).map(|(glues, _)| *glues)
     };
+    let merges = is("on_schema_change", "add_columns").unwrap_or(true);
+    // With new folders only, Glue takes no policy but LOG, which merging overrides.
+    let policy = |name: &str, words: &Words, is_default: bool| {
+        if is_default && is("recrawl", "new_folders") == Some(true) { Some("LOG") } else { word(name, words) }
+    };
     let section = |members: Value| Some(object(members)).filter(|members| !members.is_empty());
     let tables = section(json!({
-        "AddOrUpdateBehavior": is("on_schema_change", "add_columns").unwrap_or(true).then_some(MERGE),
+        "AddOrUpdateBehavior": merges.then_some(MERGE),
         "TableThreshold": option("max_tables"),
     }));
     let configuration = section(json!({
@@ -153,8 +158,8 @@ pub(crate) fn crawler_input(crawler: &Crawler) -> Json {
         "TablePrefix": option("table_prefix"),
         "RecrawlPolicy": {"RecrawlBehavior": word("recrawl", RECRAWL)},
         "SchemaChangePolicy": {
-            "UpdateBehavior": word("on_schema_change", ON_UPDATE),
-            "DeleteBehavior": word("on_delete", ON_DELETE),
+            "UpdateBehavior": policy("on_schema_change", ON_UPDATE, merges),
+            "DeleteBehavior": policy("on_delete", ON_DELETE, option("on_delete").is_none()),
         },
         "Configuration": configuration,
     })))
