@@ -52,7 +52,7 @@ fn common_elements<'a>(input: &'a [u8], out: &mut [u8], mut done: usize) -> (&'a
         if word & 0xf3 == 0 {
             let length = (word >> 2 & 3) as usize + 1;
             out[done..done + 4].copy_from_slice(&window[1..5]);
-            (at, done, word) = (at + 1 + length, done + length, word >> 16 >> (word * 2 % 64));
+            (at, done, word) = (at + 1 + length, done + length, word >> 16 >> (word % 32 * 2));
         } else if word & 0xc3 == 0 {
             let length = (word >> 2 & 15) as usize + 1;
             out[done..done + 16].copy_from_slice(&window[1..17]);
