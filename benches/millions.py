@@ -13,6 +13,7 @@ QUERIES: dict[str, tuple[str, Callable[[int], object]]] = {
     "later-key": ("SELECT count(*) FROM sales WHERE shop = '77'", lambda days: days),
     "limit": ("SELECT count(*) FROM (SELECT * FROM sales LIMIT 10)", lambda days: 10),
     "newest": ("SELECT max(day) FROM sales", lambda days: f"{days - 1:03}"),
+    "last-shop": ("SELECT max(shop) FROM sales", lambda days: "99999"),
     "one-day": ("SELECT count(*) FROM sales WHERE day = '000'", lambda days: SHOPS),
 }
 

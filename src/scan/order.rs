@@ -7,7 +7,8 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use datafusion::arrow::compute::SortOptions;
-use datafusion::arrow::row::{RowConverter, SortField};
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::arrow::row::{OwnedRow, Row, RowConverter, Rows, SortField};
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
@@ -17,6 +18,10 @@ use super::sets::is_seekable;
 use super::spec::Spec;
 use crate::catalog::{Partition, PartitionFilter, ValueSet};
 use crate::error::Result;
+
+/// How many partitions are kept from one look at them all, and how many times more from each further look.
+const FIRST_ROUND: usize = 10_000;
+const GROWTH: usize = 32;
 
 /// The plan above wants only the first rows in some order.
 #[derive(Clone, Debug)]
@@ -76,10 +81,14 @@ impl Spec {
             && !self.context.catalog.is_glue()
             && is_seekable(key)
             && index.is_none_or(|index| index == self.table.primary_index());
-        let pages = if is_presorted { self.by_first_key(filter, options)? } else { self.partitions(filter)? };
-        let sorter = Sorter { spec: self.clone(), keys, is_presorted, pages, held: Vec::new(), rank: 0 };
-        let next = |mut sorter: Sorter| async move { Ok(sorter.next().await?.map(|page| (page, sorter))) };
-        Ok(stream::try_unfold(sorter, next).boxed())
+        let ranker = Ranker::new(self.partition_schema.clone(), keys)?;
+        if is_presorted {
+            let walk = Walk { ranker, pages: self.by_first_key(filter, options)?, held: Vec::new() };
+            let next = |mut walk: Walk| async move { Ok(walk.next().await?.map(|page| (page, walk))) };
+            return Ok(stream::try_unfold(walk, next).boxed());
+        }
+        let rounds = Rounds { spec: self.clone(), filter, ranker, after: None, room: FIRST_ROUND };
+        Ok(stream::try_unfold(Some(rounds), Rounds::next).boxed())
     }
 
     fn by_first_key(self: &Arc<Self>, filter: PartitionFilter, options: SortOptions) -> Result<Pages> {
@@ -93,50 +102,106 @@ impl Spec {
     }
 }
 
-/// Holds partitions back until no later one can sort before them.
-struct Sorter {
-    spec: Arc<Spec>,
-    keys: Vec<(usize, SortOptions)>,
-    is_presorted: bool,
+type Page = Described<Partition>;
+
+/// Takes partitions that come in the order of the first key, and holds them back until no later one can sort earlier.
+struct Walk {
+    ranker: Ranker,
     pages: Pages,
-    /// If presorted, these all agree on the first key.
-    held: Vec<Described<Partition>>,
-    rank: u64,
+    /// These all agree on the first key.
+    held: Vec<Page>,
 }
 
-impl Sorter {
-    async fn next(&mut self) -> Result<Option<Described<Partition>>> {
+impl Walk {
+    async fn next(&mut self) -> Result<Option<Page>> {
         while let Some(mut page) = self.pages.try_next().await? {
-            if self.is_presorted {
-                let column = page.values.column(0).clone();
-                let last = column.slice(column.len() - 1, 1);
-                let before_last = (0..column.len()).rfind(|at| *column.slice(*at, 1) != *last).map_or(0, |at| at + 1);
-                let ends_held = self.held.first().is_some_and(|held| *held.values.column(0).slice(0, 1) != *last);
-                if before_last > 0 || ends_held {
-                    self.held.push(page.take_front(before_last));
-                    let complete = std::mem::replace(&mut self.held, vec![page]);
-                    return self.sort(complete).map(Some);
-                }
+            let column = page.values.column(0).clone();
+            let last = column.slice(column.len() - 1, 1);
+            let before_last = (0..column.len()).rfind(|at| *column.slice(*at, 1) != *last).map_or(0, |at| at + 1);
+            let ends_held = self.held.first().is_some_and(|held| *held.values.column(0).slice(0, 1) != *last);
+            if before_last > 0 || ends_held {
+                self.held.push(page.take_front(before_last));
+                return self.ranker.sort(std::mem::replace(&mut self.held, vec![page]));
             }
             self.held.push(page);
         }
         self.pages = stream::empty().boxed();
-        let rest = std::mem::take(&mut self.held);
-        if rest.is_empty() { Ok(None) } else { self.sort(rest).map(Some) }
+        self.ranker.sort(std::mem::take(&mut self.held))
+    }
+}
+
+/// Takes partitions that come in no useful order. Each round sees them all, and keeps only the first of those left.
+struct Rounds {
+    spec: Arc<Spec>,
+    filter: PartitionFilter,
+    ranker: Ranker,
+    /// The last key of the round before.
+    after: Option<OwnedRow>,
+    /// How many to keep, beside those that tie with the last.
+    room: usize,
+}
+
+impl Rounds {
+    async fn next(rounds: Option<Self>) -> Result<Option<(Page, Option<Self>)>> {
+        let Some(mut rounds) = rounds else { return Ok(None) };
+        let (mut pages, mut last) = (rounds.spec.partitions(rounds.filter.clone())?, None);
+        let (mut held, mut count, mut most) = (Vec::new(), 0, 2 * rounds.room);
+        while let Some(page) = pages.try_next().await? {
+            let page = rounds.within(page, last.as_ref())?;
+            count += page.len();
+            held.extend((page.len() > 0).then_some(page));
+            if count > most {
+                let all = Described::concat(&rounds.ranker.schema, held)?;
+                let keys = rounds.ranker.keys(&all)?;
+                last = Some(keys.iter().collect_vec().select_nth_unstable(rounds.room).1.owned());
+                let first = rounds.within(all, last.as_ref())?;
+                (count, most, held) = (first.len(), 2 * first.len(), vec![first]);
+            }
+        }
+        let page = rounds.ranker.sort(held)?;
+        let rest = last.map(|last| Self { after: Some(last), room: rounds.room.saturating_mul(GROWTH), ..rounds });
+        Ok(page.map(|page| (page, rest)))
     }
 
-    fn sort(&mut self, pages: Vec<Described<Partition>>) -> Result<Described<Partition>> {
-        let mut all = Described::concat(&self.spec.partition_schema, pages)?;
-        let columns = self.keys.iter().map(|(key, _)| all.values.column(*key).clone()).collect_vec();
-        let fields = columns.iter().zip(&self.keys);
-        let fields =
-            fields.map(|(column, (_, options))| SortField::new_with_options(column.data_type().clone(), *options));
-        let rows = RowConverter::new(fields.collect())?.convert_columns(&columns)?;
+    fn within(&self, page: Page, last: Option<&OwnedRow>) -> Result<Page> {
+        let keys = self.ranker.keys(&page)?;
+        let is_within = |key: Row| {
+            self.after.as_ref().is_none_or(|after| key > after.row()) && last.is_none_or(|last| key <= last.row())
+        };
+        page.pick(keys.iter().positions(is_within).map(|at| at as u32).collect())
+    }
+}
+
+struct Ranker {
+    schema: SchemaRef,
+    columns: Vec<usize>,
+    converter: RowConverter,
+    rank: u64,
+}
+
+impl Ranker {
+    fn new(schema: SchemaRef, keys: Vec<(usize, SortOptions)>) -> Result<Self> {
+        let field = |(key, options): &(usize, SortOptions)| {
+            SortField::new_with_options(schema.field(*key).data_type().clone(), *options)
+        };
+        let converter = RowConverter::new(keys.iter().map(field).collect())?;
+        Ok(Self { columns: keys.iter().map(|(key, _)| *key).collect(), converter, schema, rank: 0 })
+    }
+
+    fn keys(&self, page: &Page) -> Result<Rows> {
+        let columns = self.columns.iter().map(|key| page.values.column(*key).clone()).collect_vec();
+        Ok(self.converter.convert_columns(&columns)?)
+    }
+
+    /// Ranks the partitions after those that it was given before. `None` if there are none.
+    fn sort(&mut self, pages: Vec<Page>) -> Result<Option<Page>> {
+        let mut all = Described::concat(&self.schema, pages)?;
+        let rows = self.keys(&all)?;
         let order = (0..all.len()).sorted_by_key(|at| rows.row(*at)).collect_vec();
         for ties in order.chunk_by(|a, b| rows.row(*a) == rows.row(*b)) {
             self.rank += 1;
             ties.iter().for_each(|at| all.entries[*at].rank = self.rank);
         }
-        all.pick(order.into_iter().map(|at| at as u32).collect())
+        (!order.is_empty()).then(|| all.pick(order.into_iter().map(|at| at as u32).collect())).transpose()
     }
 }

@@ -6,7 +6,7 @@ use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{Expr, Operator, binary_expr, lit};
 use itertools::Itertools;
 
-use super::{Lowering, filters, logic};
+use super::{Lowering, fields, filters, logic};
 use crate::error::Result;
 use crate::query::function::among::SHORT_LIST;
 use crate::query::scalar::{Op, Scalar};
@@ -62,7 +62,8 @@ impl Lowering<'_> {
     /// For a filter or a join, where false and NULL are alike. Any equality gets a form that a hash join can use.
     pub(super) fn condition(&self, condition: &Scalar) -> Result<Option<Expr>> {
         let mut terms = Vec::new();
-        for term in condition.clone().conjuncts().into_iter().flat_map(logic::factored) {
+        let with_implied = |term: Scalar| fields::implied(&term).into_iter().chain([term]);
+        for term in condition.clone().conjuncts().into_iter().flat_map(logic::factored).flat_map(with_implied) {
             if let (Op::Compare(Operator::Eq), [left, right]) = (&term.op, &term.args[..])
                 && !is_plain(&left.ty)
                 && !term.is_volatile()

@@ -2,6 +2,7 @@
 
 mod aggregate;
 mod compare;
+mod fields;
 pub(super) mod filters;
 pub(super) mod grouping;
 pub(super) mod join_facts;
