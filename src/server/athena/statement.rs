@@ -10,6 +10,7 @@ use super::saved::Prepared;
 use super::store::Store;
 use crate::context::Context;
 use crate::error::{Error, Kind, Result};
+use crate::report::counted;
 use crate::rows::Rows;
 use crate::session;
 use crate::sql::ddl::{Action, Alteration, CrawlerAction, Show, StorageEdit};
@@ -143,7 +144,8 @@ fn bind(text: &str, values: Vec<Expr>) -> Result<query::Statement> {
     let no_query = || Error::unsupported("preparing a statement that has no query");
     let Statement::Query(mut statement) = session::parse(text)? else { return Err(no_query()) };
     if values.len() != marks(text) {
-        let message = format!("the statement takes {} parameters, and was given {}", marks(text), values.len());
+        let wanted = counted(marks(text) as u64, "parameter");
+        let message = format!("the statement takes {wanted}, and was given {}", values.len());
         return Err(Kind::InvalidParameterUsage.error(message));
     }
     statement.query_mut().ok_or_else(no_query)?.parameters = values;
