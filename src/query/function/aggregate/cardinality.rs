@@ -123,7 +123,8 @@ impl Fold for Cardinality {
     }
 
     fn read<'a>(&self, columns: &'a [ArrayRef]) -> Result<Self::Batch<'a>> {
-        Ok((self.hashes(&columns[0])?, columns.get(1).and_then(f64::reader)))
+        // Trino counts booleans exactly, and never looks at the error.
+        Ok((self.hashes(&columns[0])?, columns.get(1).filter(|_| self.0 != Type::Boolean).and_then(f64::reader)))
     }
 
     #[inline]

@@ -80,16 +80,26 @@ fn moved(value: Zoned, wall: NaiveDateTime) -> Result<Zoned> {
     if same.offset()? == offset { Ok(same) } else { Zoned::from_joda_wall(wall, value.zone) }
 }
 
+/// Trino adds no more units to a timestamp than an integer holds, even of milliseconds.
+#[inline]
+fn short(count: i64) -> Result<i64> {
+    let too_many =
+        |_| invalid("the number of units must fit in an integer").hint("use a larger unit, or from_unixtime");
+    i32::try_from(count).map(i64::from).map_err(too_many)
+}
+
 fn add(a: &Args) -> Result<ArrayRef> {
     let mut units = a.memo(|name| unit(name, a.result()));
     match *a.result() {
         Type::Date => a.map3(|name, count, days| add_to_date(days, *units.get(name)?, count)),
         Type::Time(p) => a.map3(|name, count, time| Ok(add_to_time(time, *units.get(name)?, count, p))),
-        Type::Timestamp(p) => {
-            a.map3(|name, count, micros| Ok(round_micros(add_to_timestamp(micros, *units.get(name)?, count)?, p)))
-        }
+        Type::Timestamp(p) => a.map3(|name, count, micros| {
+            Ok(round_micros(add_to_timestamp(micros, *units.get(name)?, short(count)?)?, p))
+        }),
         ref ty => a.map3(|name, count, packed| {
-            Ok(add_to_zoned(Zoned::unpack(packed), *units.get(name)?, count)?.rounded(ty.time_precision()).pack())
+            Ok(add_to_zoned(Zoned::unpack(packed), *units.get(name)?, short(count)?)?
+                .rounded(ty.time_precision())
+                .pack())
         }),
     }
 }

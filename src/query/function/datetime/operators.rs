@@ -6,6 +6,7 @@ use super::arithmetic::{add_to_date, add_to_time, add_to_timestamp, add_to_zoned
 use crate::error::{Error, Kind, Result};
 use crate::query::function::{Args, Function, Input, Output, invalid, scalar};
 use crate::types::Type;
+use crate::types::number::divide_rounding;
 use crate::types::time::{MILLIS_PER_DAY, NANOS_PER_MILLI, Unit, Zoned};
 
 /// A value may come before or after the interval that is added to it.
@@ -40,7 +41,7 @@ pub(crate) const FUNCTIONS: &[Function] = operators! {
     "$subtract(timestamp(p), timestamp(p)) -> interval day to second"
         |a| a.map2(|x: i64, y: i64| to_millis((i128::from(x) - i128::from(y)) * 1000)),
     "$subtract(timestamp(p) with time zone, timestamp(p) with time zone) -> interval day to second"
-        |a| a.map2(|x, y| to_millis(Zoned::unpack(x).nanos - Zoned::unpack(y).nanos)),
+        |a| a.map2(|x, y| between_instants(Zoned::unpack(x).nanos, Zoned::unpack(y).nanos)),
     "$add(interval day to second, interval day to second) -> interval day to second"
         |a| exact(a, i64::checked_add),
     "$add(interval year to month, interval year to month) -> interval year to month"
@@ -137,6 +138,13 @@ fn exact<'a, T: Input<'a> + Output>(a: &'a Args, operator: fn(T, T) -> Option<T>
 /// Halves round towards the future.
 fn to_millis(nanos: i128) -> Result<i64> {
     (nanos + i128::from(NANOS_PER_MILLI / 2)).div_euclid(NANOS_PER_MILLI.into()).try_into().map_err(|_| too_long())
+}
+
+/// Trino subtracts the parts below a millisecond by themselves, and rounds their half away from zero.
+fn between_instants(end: i128, start: i128) -> Result<i64> {
+    let milli = i128::from(NANOS_PER_MILLI);
+    let parts = divide_rounding(end.rem_euclid(milli) - start.rem_euclid(milli), milli);
+    (end.div_euclid(milli) - start.div_euclid(milli) + parts).try_into().map_err(|_| too_long())
 }
 
 fn months(count: i64) -> Result<i32> {
