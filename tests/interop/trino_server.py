@@ -32,13 +32,14 @@ class TrinoError(Exception):
 class Trino:
     """A client. Its `hive` catalog reads and writes `file://` locations."""
 
-    def __init__(self, url):
+    def __init__(self, url, session=None):
         self.url = url
+        self.headers = HEADERS | ({"X-Trino-Session": session} if session else {})
         self.direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
     def result(self, sql, parse_float=float):
         """The columns, as the protocol describes them, and the rows."""
-        request, columns, rows = urllib.request.Request(f"{self.url}/v1/statement", sql.encode(), HEADERS), [], []
+        request, columns, rows = urllib.request.Request(f"{self.url}/v1/statement", sql.encode(), self.headers), [], []
         while True:
             with self.direct.open(request, timeout=300) as response:
                 page = json.load(response, parse_float=parse_float)
@@ -48,7 +49,7 @@ class Trino:
             rows += page.get("data", [])
             if "nextUri" not in page:
                 return columns, rows
-            request = urllib.request.Request(page["nextUri"], headers=HEADERS)
+            request = urllib.request.Request(page["nextUri"], headers=self.headers)
 
     def rows(self, sql):
         return [tuple(row) for row in self.result(sql)[1]]

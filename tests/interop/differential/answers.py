@@ -1,4 +1,4 @@
-"""Asks both engines, many cases at a time, and says whether two answers agree."""
+"""Puts cases as queries, asks owlet, and says whether two answers agree."""
 
 import dataclasses
 import json
@@ -6,8 +6,6 @@ import math
 import re
 import struct
 import subprocess
-
-from trino_server import TrinoError
 
 from .expressions import ROWS
 
@@ -33,8 +31,11 @@ class Answer:
 
 
 def select(expressions, with_types=False):
-    """One query for expressions that are all aggregates, or all not. Its first column numbers the rows."""
-    columns, items = [], ["count(*)" if expressions[0].is_aggregate else "id"]
+    """One query for expressions of one kind. Its first column numbers the rows.
+
+    The WHERE makes Trino compile the expressions, as it does over a table, rather than fold them into the VALUES.
+    """
+    columns, items = [], ["count(*)" if expressions[0].kind == "aggregate" else "id"]
     for expression in expressions:
         used = [at for at in range(len(expression.columns)) if f"{{{at}}}" in expression.sql]
         names = {at: f"c{len(columns) + place}" for place, at in enumerate(used)}
@@ -42,7 +43,8 @@ def select(expressions, with_types=False):
         items += [sql, f"typeof({sql})"] if with_types else [sql]
         columns += [expression.columns[at] for at in used]
     rows = ", ".join(f"ROW({', '.join([str(row), *(column[row] for column in columns)])})" for row in range(ROWS))
-    return f"SELECT {', '.join(items)} FROM (VALUES {rows}) t(id{''.join(f', c{at}' for at in range(len(columns)))})"
+    heading = "".join(f", c{at}" for at in range(len(columns)))
+    return f"SELECT {', '.join(items)} FROM (VALUES {rows}) t(id{heading}) WHERE id >= 0"
 
 
 def ask_owlet(command, statements):
@@ -66,28 +68,6 @@ def read_output(output):
     return Answer(
         [list(json.loads(line, parse_float=str).values()) for line in output.split("\n") if line.startswith("{")]
     )
-
-
-def ask_trino(trino, sql):
-    try:
-        columns, rows = trino.result(sql, parse_float=str)
-    except TrinoError as error:
-        return Answer(error=str(error))
-    return Answer(rows, columns)
-
-
-def ask_trino_together(trino, expressions):
-    """One answer for each expression. A query that fails is halved until the failure stands alone."""
-    whole = ask_trino(trino, select(expressions))
-    if len(expressions) == 1:
-        return [whole]
-    if whole.error:
-        half = len(expressions) // 2
-        return ask_trino_together(trino, expressions[:half]) + ask_trino_together(trino, expressions[half:])
-    return [
-        Answer([[row[0], row[at]] for row in whole.rows], [whole.columns[0], whole.columns[at]])
-        for at in range(1, len(whole.columns))
-    ]
 
 
 def canonical(value, signature):

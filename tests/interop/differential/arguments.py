@@ -34,6 +34,8 @@ ENCODED = split("¦YWJj¦YQ==¦YQ¦-_8=¦+/8=¦616263¦FF¦f¦MFRGG===¦MFRGG¦!
 
 # By a prefix of the function's name, then by position. The first prefix that fits counts.
 POOLS = {
+    # With room for every value, nothing is estimated.
+    "approx_most_frequent": {0: ["4", "10", "1"], 2: ["10", "100", "0"]},
     "date_add": {0: UNITS, 1: [*SMALL, "-25", "500", "1000"]},
     "date_diff": {0: UNITS},
     "date_trunc": {0: UNITS},
@@ -74,6 +76,10 @@ def pool(function, position, pattern):
         return REGEXES
     if pattern == "double" and function.endswith("_cdf"):
         return [*FRACTIONS, "2E0", "3.5E0"]
+    if function == "approx_distinct" and position == 1:
+        return ["0.023E0", "0.0040625E0", "0.01E0", "0.001E0", "0.3E0"]
+    if function == "approx_percentile" and position:
+        return [*FRACTIONS, "2E0", "3E0"] if pattern == "double" else ["ARRAY[0.5E0]", "ARRAY[0.9E0, 0E0, 0.25E0, 1E0]"]
     values = next((pools for prefix, pools in POOLS.items() if function.startswith(prefix)), {}).get(position)
     is_integer = bool(values) and values[0].isdigit()
     return values if pattern in (("bigint", "integer") if is_integer else ("varchar",)) else None

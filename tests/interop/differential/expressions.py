@@ -1,15 +1,23 @@
 """Random expressions: a call of any overload that Trino lists, an operator, a cast or one of SQL's own forms."""
 
 import dataclasses
+import itertools
 import re
 
 from . import arguments, values
 from .values import INTERVALS, MOMENTS, NUMBERS, SCALARS, TEXT, any_type, family, spell, split
 
 ROWS = 4
-# Their answers are random, approximate, or taken from the clock.
-UNSPECIFIED = re.compile(r"rand|shuffle|uuid|now|current_|approx_|arbitrary|any_value")
-# SHOW FUNCTIONS does not give the way that these are called.
+# They take no argument, and their answers are random or come from the clock.
+UNSPECIFIED = {"uuid", "now", "current_date"}
+# What can be compared of an answer that is left to chance. Trino's solver stops within 1e-9 of the root.
+SETTLED = {
+    "rand": "(@ IS NULL)",
+    "random": "(@ IS NULL)",
+    "shuffle": "cardinality(@)",
+    "inverse_beta_cdf": "round(@, 6)",
+}
+# SHOW FUNCTIONS does not give the way that these are called, so `Builder.own_syntax` does.
 OWN_SYNTAX = {"listagg", "normalize", "reduce_agg"}
 ABSENT_TYPES = re.compile(r"digest|hyperloglog|color|time\(p\) with")
 VARIADIC = {"concat", "concat_ws", "greatest", "least", "map_concat"}
@@ -25,6 +33,9 @@ FRAMES = [
 DETOURS = ["IF(id <> 1, @)", "ARRAY[@, NULL][1]", "ROW(id, @)[2]", "element_at(MAP(ARRAY[1], ARRAY[@]), id % 2)"]
 # One bad row fails a bare expression and hides the others. These show them, or keep the bad one from being evaluated.
 SETTINGS = ["@"] * 5 + ["try(@)"] * 3 + ["CASE WHEN id = 2 THEN @ END", "transform(ARRAY[id, 1], n -> IF(n = 1, @))"]
+# A pattern that does not compile fails beside a NULL, or does not, by the order in which Trino happens to work.
+MALFORMED = re.compile(r"regexp_.*'\('|'a#'.* ESCAPE|json_(extract\w*|size)\(.*('a'|'\$\.a\[\*\]')")
+MAYBE_NULL = re.compile(r"NULL|IF\(id <> 1|, id % 2\)")
 JSON_PATHS = split(
     "$¦$.a¦$.b[1]¦$.b[*]¦$.*¦$..a¦$[0]¦$[last]¦$[0 to 1, 5]¦$.a.b¦$.a[*].b¦$.c.d¦$.size()¦$.b.type()¦$.keyvalue()¦"
     '$[*] ? (@ > 1)¦$.a ? (@.b < 0 || exists(@.c))¦$.b ? (@ == null)¦$.* ? (@ starts with "1")¦$[*] ? (!(@ == "a"))¦'
@@ -40,7 +51,14 @@ class Expression:
     topic: str
     sql: str
     columns: list
-    is_aggregate: bool = False
+    kind: str = "scalar"
+
+    def spelled(self, row=None):
+        """With the values of one row in the place of its columns, or with all of each in angle brackets."""
+        return self.sql.format(*(f"<{', '.join(column)}>" if row is None else column[row] for column in self.columns))
+
+    def has_one_answer(self):
+        return not (MALFORMED.search(self.spelled()) and MAYBE_NULL.search(self.spelled()))
 
 
 def parse_patterns(text):
@@ -60,9 +78,21 @@ def parse_patterns(text):
 
 def overloads(listed, names):
     """The rows of Trino's SHOW FUNCTIONS for the names that owlet has."""
-    usable = (row for row in listed if row[0] in names - OWN_SYNTAX and not UNSPECIFIED.match(row[0]))
-    found = {row[:4] for row in usable if not ABSENT_TYPES.search(row[1] + row[2])}
+    usable = (tuple(row[:4]) for row in listed if row[0] in names - OWN_SYNTAX - UNSPECIFIED)
+    found = {row for row in usable if not ABSENT_TYPES.search(row[1] + row[2])}
+    # With an accuracy, Trino estimates by another kind of digest.
+    found = {row for row in found if row[0] != "approx_percentile" or row[2].count(",") < 3}
     return [(name, *parse_patterns(result), parse_patterns(takes), kind) for name, result, takes, kind in sorted(found)]
+
+
+def is_setting(aggregate, position, patterns):
+    """Whether this argument must be the same for every row."""
+    match aggregate:
+        case "approx_most_frequent":
+            return position != 1
+        case "approx_distinct" | "approx_percentile":
+            return 0 < position == len(patterns) - 1
+    return position > 0 and patterns[position] == "bigint"
 
 
 class Builder:
@@ -130,23 +160,46 @@ class Builder:
             self.share_of_columns = 1
         operands = []
         for position, pattern in enumerate(patterns):
-            if kind == "aggregate" and position and pattern == "bigint":
-                self.share_of_columns = 0
+            if kind == "aggregate":
+                self.share_of_columns = int(not is_setting(name, position, patterns))
             operands.append(self.argument(name, position, pattern))
-        sql = f"{name}({', '.join(operands)})"
-        if name == "inverse_beta_cdf":
-            # Trino's solver stops within 1e-9 of the root.
-            sql = f"round({sql}, 6)"
+        sql = SETTLED.get(name, "@").replace("@", f"{name}({', '.join(operands)})")
         if kind == "scalar":
             return self.scalar(name, sql)
         if name.endswith("_by"):
             # Which of two rows wins a tie is unspecified.
             keys = self.columns[1]
             keys[:] = ["NULL" if key in keys[:at] else key for at, key in enumerate(keys)]
+        if name in ("arbitrary", "any_value"):
+            # Any value will do, so there must be only one.
+            column = self.columns[0]
+            column[1:] = [self.rng.choice([column[0], "NULL"]) for _ in column[1:]]
         if is_windowed:
             frame = self.rng.choice(FRAMES) if kind == "aggregate" or name.endswith("_value") else ""
             sql += f" OVER ({self.rng.choice(['', 'PARTITION BY id % 2'])} ORDER BY id {frame})"
-        return Expression(name, sql, self.columns, kind == "aggregate" and not is_windowed)
+        return Expression(name, sql, self.columns, "window" if is_windowed else kind)
+
+    def own_syntax(self):
+        choose = self.rng.choice
+        if self.rng.random() < 0.4:
+            text = self.operand("varchar", split("¦abc¦é¦e\u0301¦ﬁ²¦Å¦한¦ǅİ¦😀x¦ẛ̣"))
+            return self.scalar("normalize", f"normalize({text}{choose(['', ', NFC', ', NFD', ', NFKC', ', NFKD'])})")
+        self.share_of_columns = 1
+        if self.rng.random() < 0.5:
+            listed = self.operand("varchar") + choose(["", ", ','", ", ''", ", '😀' ON OVERFLOW ERROR"])
+            sql = f"listagg({listed}) WITHIN GROUP (ORDER BY id {choose(['ASC', 'DESC'])})"
+            return Expression("listagg", sql, self.columns, "aggregate")
+        # The order of the rows, and how often the initial state is used, must not matter.
+        kind, initial, step = choose(
+            [
+                ("bigint", "BIGINT '0'", "bitwise_xor(a, b)"),
+                ("boolean", "true", "a AND b"),
+                ("date", "DATE '2024-01-01'", "greatest(a, b)"),
+                ("double", "1E0", "least(a, b)"),
+            ]
+        )
+        sql = f"reduce_agg({self.operand(kind)}, {initial}, (a, b) -> {step}, (a, b) -> {step})"
+        return Expression("reduce_agg", sql, self.columns, "aggregate")
 
     def relatives(self):
         """Two types that are likely to have something to do with each other."""
@@ -164,7 +217,7 @@ class Builder:
                 (INTERVALS, "*/", ["smallint", "decimal(3,1)"]),
             ]
         )
-        return self.fill(f"{choose(['', '', '', '-'])}({{}}) {choose(operators)} {{}}", choose(left), choose(right))
+        return self.fill(f"{choose(['', '', '', '-'])}(({{}}) {choose(operators)} {{}})", choose(left), choose(right))
 
     def comparison(self):
         left, right = self.relatives()
@@ -250,6 +303,11 @@ def generate(rng, functions, count):
         [Builder.arithmetic] * 3 + [Builder.comparison] * 3 + [Builder.cast] * 3 + [Builder.form, Builder.json_form] * 2
     )
     functions = rng.sample(functions, len(functions))
-    calls = [Builder(rng).call(*functions[at % len(functions)]) for at in range(count * 3 // 5)]
-    builders = [(rng.choice(others), Builder(rng)) for _ in range(count - len(calls))]
-    return calls + [builder.scalar(build.__name__, build(builder)) for build, builder in builders]
+
+    def build(at):
+        builder, other = Builder(rng), rng.choice(others)
+        if at < count * 3 // 5:
+            return builder.call(*functions[at % len(functions)])
+        return builder.own_syntax() if at % 50 == 0 else builder.scalar(other.__name__, other(builder))
+
+    return [next(filter(Expression.has_one_answer, map(build, itertools.repeat(at)))) for at in range(count)]

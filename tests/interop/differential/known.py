@@ -1,65 +1,72 @@
-"""The ways in which owlet means to differ from Trino. docs/differences.md lists them for users."""
+"""Faults of Trino 434, where owlet gives the right answer or an error. docs/differences.md states each for users.
 
+A fault excuses only the rows whose own values bring it about.
+"""
+
+import dataclasses
 import re
 
-# What it is called, then patterns for the SQL, for Trino's answer and, where it matters, for ours.
-KNOWN = [
-    ("Trino cannot plan this correlated subquery", "", r"^NOT_SUPPORTED: .*correlated subquery is not supported"),
-    (
-        "Trino cannot sort arrays and rows that hold NULL",
-        "array_sort|arrays_overlap|ORDER BY|(INTERSECT|EXCEPT) ALL",
-        r"^NOT_SUPPORTED: .*comparison not supported",
+from .answers import Answer, same_rows
+from .expressions import ROWS
+
+
+@dataclasses.dataclass
+class Fault:
+    """`cause` is patterns that all match the expression as it reads for a row. The others are the errors it may give."""
+
+    name: str
+    cause: list
+    trino_fails: str = "(?!)"
+    owlet_fails: str = "(?!)"
+    gives_wrong_value: bool = True
+
+
+FAULTS = [
+    Fault("a time plus 107 days overflows", [r"TIME '", r"INTERVAL '400 ", r"\) [-+] "], "SERIALIZATION_ERROR"),
+    Fault(
+        "a timestamp before 1970 loses a second as a time",
+        [r"CAST\(.* AS (array\()?time\(", r"TIMESTAMP '1969-12-31 23:59:59\.\d+'"],
     ),
-    (
-        "try catches what Trino calls an internal error",
-        r"try\((mod|hmac_\w+|from_utf8|round|array_join|CAST)\(",
-        r"^GENERIC_INTERNAL_ERROR: (/ by zero|Empty key|Invalid code|integer overflow|Error casting|Value \[)",
+    Fault(
+        "the least bigint fits a decimal of any length",
+        [r"CAST\(.*BIGINT '-9223372036854775808'.* AS (array\()?decimal\("],
+        owlet_fails="INVALID_CAST_ARGUMENT",
     ),
-    (
-        "Trino skips a negation beside a NULL operand",
-        r"(?=.*-\()(?=.*'-(128|32768|2147483648|9223372036854775808)')(?=.*NULL)",
-        r"^\[.*null",
-        "^NUMERIC_VALUE_OUT_OF_RANGE",
+    Fault(
+        "rounding a decimal to the least integer of places overflows",
+        [r"round\(.*DECIMAL .*INTEGER '-2147483648'"],
+        "NUMERIC_VALUE_OUT_OF_RANGE|GENERIC_INTERNAL_ERROR: Index -",
     ),
-    # The rest are faults of Trino 434, where owlet gives the right answer or an error.
-    ("a time plus 107 days overflows", r"(?s)(?=.*TIME ')(?=.*INTERVAL '400 )", r"^SERIALIZATION_ERROR|time\("),
-    ("a timestamp before 1970 is cast to the wrong time", r"(?=.*AS (array\()?time\()(?=.*'(1969|0001)-)", r"time\("),
-    ("the least bigint fits any decimal", r"(?i)(?=.*'-9223372036854775808')(?=.*decimal\()", "-9223372036854775808"),
-    ("a moving sum keeps an infinity that has left its frame", r"(sum|avg)\(.* BETWEEN .*(Infinity|NaN)", "NaN"),
-    (
-        "a sum or an index overflows on the way",
-        r"avg\(|element_at\(",
-        "^GENERIC_INTERNAL_ERROR: (integer|Decimal) overflow",
+    Fault("LIKE cannot find a character beyond 16 bits before _", [r"'😀x'.* LIKE .*'%😀_'"]),
+    Fault(
+        "a moving sum keeps an infinity that has left its frame",
+        [r"^(sum|avg)\(.*(DOUBLE|REAL) '(-?Infinity|NaN)'.* BETWEEN "],
     ),
-    (
-        "a time is too long for its varchar",
-        r"varchar\(4\).*(TIME|INTERVAL)|(TIME|INTERVAL).*varchar\(4\)",
-        "^(SERIALIZATION|GENERIC_INTERNAL)_ERROR",
+    Fault(
+        "the mean of the greatest decimals overflows in a window",
+        [r"^avg\(.*'9{28}'.* OVER "],
+        "GENERIC_INTERNAL_ERROR: Decimal overflow",
+        gives_wrong_value=False,
     ),
-    (
-        "rounding to the least integer of places overflows",
-        r"round\(.*'-2147483648'",
-        "^(NUMERIC_VALUE_OUT_OF_RANGE|GENERIC_INTERNAL_ERROR: Index -)",
-    ),
-    ("try hides that overflow in rounding", r"try\(round\(.*'-2147483648'", "null.*decimal", r'"0(\.0+)?"'),
-    (
-        "a right shift by a negative multiple of 64 leaves its type",
-        r"bitwise_right_shift\(.*'-2147483648'",
-        "^(GENERIC_INTERNAL_ERROR|INVALID_LITERAL)",
-    ),
-    (
-        "the top n rows keep the NULL fields of rows they displaced",
-        r"(min|max)_by\([^,]+, [^,]+, .*ROW\(.*NULL.* AS row\(",
-        r"null.*'array\(row\(",
-        r"^\[",
+    Fault(
+        "the top n rows keep the NULL fields of rows that they displaced",
+        [r"^(min|max)_by\(<[^>]*ROW\([^>]*NULL[^>]*>, <[^>]*>, \d+\)"],
     ),
 ]
 
 
-def known_difference(sql, ours, theirs):
-    if ours.kind in ("CRASH", "GENERIC_INTERNAL_ERROR"):
-        return None
-    for name, *patterns in KNOWN:
-        if all(map(re.search, patterns, (sql, str(theirs), str(ours)))):
-            return f"known: {name}"
-    return None
+def explains(fault, expression, ours, theirs):
+    rows = range(ROWS) if expression.kind == "scalar" else [None]
+    caused = {row for row in rows if all(re.search(cause, expression.spelled(row)) for cause in fault.cause)}
+    if ours.error or theirs.error:
+        failure = re.match(fault.owlet_fails, ours.error) or re.match(fault.trino_fails, theirs.error)
+        return bool(caused and failure)
+
+    def others(answer):
+        return Answer([row for row in answer.rows if None not in caused and row[0] not in caused], answer.columns)
+
+    return fault.gives_wrong_value and same_rows(others(ours), others(theirs))
+
+
+def known_difference(expression, ours, theirs):
+    return next((f"known: {fault.name}" for fault in FAULTS if explains(fault, expression, ours, theirs)), None)

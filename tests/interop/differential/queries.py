@@ -76,6 +76,18 @@ GRAMMAR = {
         SELECT u.id, (SELECT o.price FROM orders o WHERE o.id = <number_u>) FROM users u
         SELECT u.id, t.* FROM users u CROSS JOIN LATERAL (SELECT <total_o> FROM orders o WHERE u.k = o.k) t
         SELECT u.id, t.* FROM users u LEFT JOIN LATERAL (SELECT o.id FROM orders o WHERE u.k = o.k ORDER BY o.id LIMIT 1) t ON true""",
+    # Trino plans some of these and refuses the others.
+    "inner": """SELECT o.id FROM orders o WHERE <link>; SELECT o.id + u.id FROM orders o WHERE <link>
+        SELECT o.id FROM orders o WHERE <link> ORDER BY o.id <direction> LIMIT 1; SELECT o.k FROM orders o WHERE u.k = o.k LIMIT 1
+        SELECT max(o.id) + u.id FROM orders o WHERE <link>; SELECT max(o.id + u.id) FROM orders o WHERE <link>
+        SELECT count(*) FROM orders o WHERE <link> GROUP BY o.k; SELECT count(*) FROM orders o WHERE <link> HAVING count(*) > 1
+        SELECT o.id FROM orders o JOIN users v ON v.id = o.id WHERE <link>; SELECT u.id + 1; SELECT 1 WHERE <test_u>
+        SELECT o.id FROM orders o WHERE <link> AND o.k IN (SELECT v.k FROM users v WHERE v.id <compare> o.id)
+        SELECT max(length(t)) FROM UNNEST(u.tags) x(t); SELECT length(t) FROM UNNEST(u.tags) x(t) ORDER BY 1 LIMIT 1
+        SELECT o.id FROM orders o WHERE <link> UNION ALL SELECT o.k FROM orders o WHERE <link>""",
+    "correlation": """SELECT u.id, (<inner>) FROM users u; SELECT u.id, EXISTS (<inner>) FROM users u
+        SELECT u.id FROM users u WHERE u.k IN (<inner>); SELECT u.id, u.k >= ALL (<inner>) FROM users u
+        SELECT u.id, t.* FROM users u CROSS JOIN LATERAL (<inner>) t; SELECT u.id, t.* FROM users u LEFT JOIN LATERAL (<inner>) t ON true""",
     "unnest": """SELECT u.id, t, n FROM users u CROSS JOIN UNNEST(u.tags) WITH ORDINALITY x(t, n) WHERE <test_u> OR t = 'x'
         SELECT u.id, a, b FROM users u LEFT JOIN UNNEST(u.scores) x(a, b) ON true
         SELECT u.id, x.* FROM users u, UNNEST(u.tags, u.scores, sequence(1, u.id % 3 + 1)) WITH ORDINALITY x(a, b, c, d, e)
@@ -88,7 +100,7 @@ GRAMMAR = {
     "limits": """SELECT u.id, <text_u> FROM users u ORDER BY 2 <direction>, 1 OFFSET 1 LIMIT 3
         SELECT o.id, <number_o> FROM orders o ORDER BY 2 <direction> FETCH FIRST 2 ROWS WITH TIES""",
 }
-TOPICS = ["joins", "grouping", "windows", "subqueries", "subqueries", "unnest", "sets", "limits"]
+TOPICS = ["joins", "grouping", "windows", "subqueries", "subqueries", "correlation", "unnest", "sets", "limits"]
 
 
 def expand(rng, symbol):
