@@ -21,7 +21,7 @@ from lake import Lake
 from peers import PEERS
 
 # Modules with a table of their own. Each has `run(bench) -> bool`, which is false if owlet is at fault.
-SUITES = ["memory", "server", "athena"]
+SUITES = ["memory", "server", "athena", "cluster"]
 SLOW_SUITES = ["millions"]
 
 

@@ -50,6 +50,16 @@ pub struct Occurrences {
 }
 
 impl Notice {
+    const RAN_HERE: &str = "the query ran here and not on the cluster, because";
+
+    pub(crate) fn ran_here(reason: &str) -> Self {
+        Self::new(format!("{} {reason}", Self::RAN_HERE))
+    }
+
+    pub(crate) fn is_ran_here(&self) -> bool {
+        self.message.starts_with(Self::RAN_HERE)
+    }
+
     pub(crate) fn new(message: impl Into<String>) -> Self {
         Self { message: message.into(), hint: None, occurrences: None }
     }

@@ -83,8 +83,7 @@ impl Cluster for Client {
         }
         // Tried before anything is listed, so that the plan can still run here as if nothing had happened.
         if let Err(reason) = stages::cut(&plan, &scans, cores, &setting) {
-            let message = format!("the query ran here and not on the cluster, because {}", reason.message());
-            context.report.notice(Notice::new(message));
+            context.report.notice(Notice::ran_here(reason.message()));
             return Ok(None);
         }
         let mut query = Query { client: self, cores, setting, context, scans };

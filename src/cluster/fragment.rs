@@ -152,7 +152,12 @@ impl PhysicalExtensionCodec for Codec {
     ) -> PlanResult<()> {
         out.push(plan.is::<Fragment>().into());
         let Some(fragment) = plan.downcast_ref::<Fragment>() else { return self.0.try_encode(plan, out, converter) };
-        out.extend(encode(&fragment.orders)?);
+        let Orders { columns, whole, .. } = &*fragment.orders;
+        out.extend(match partitions(&plan) {
+            // A branch of a union that is another task's.
+            0 => encode(&Orders { columns: columns.clone(), whole: whole.clone(), ..Orders::default() })?,
+            _ => encode(&fragment.orders)?,
+        });
         Ok(())
     }
 

@@ -31,6 +31,10 @@ use crate::write::ship::WriteExec;
 /// One task writes what comes of less input than this, since more would only make small files.
 const SMALL_WRITE_BYTES: u64 = 16 << 20;
 
+/// Every task is sent a stub for each branch of its union, and protobuf reads only so many unions within each other.
+const MAX_BRANCHES: usize = 500;
+const MAX_NESTED_UNIONS: usize = 20;
+
 /// The number of a stage, and one of its partitions.
 pub(super) type TaskId = (usize, usize);
 
@@ -43,7 +47,7 @@ pub(super) struct Stage {
 }
 
 /// What all the tasks of a stage are told.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Orders {
     /// The columns of its rows, as an empty batch.
     pub columns: Vec<u8>,
@@ -75,7 +79,7 @@ pub(super) enum Input {
 pub(super) type Scans = [(Operators, Supply)];
 
 pub(super) fn cut(plan: &Operators, scans: &Scans, cores: usize, setting: &[u8]) -> Result<Stage> {
-    let mut cutter = Cutter { scans, cores, setting, stages: 0, scanned: 0, bytes: 0 };
+    let mut cutter = Cutter { scans, cores, setting, stages: 0, unions: 0, scanned: 0, bytes: 0 };
     let spread = plan.clone().transform_up(|node| Ok(Transformed::yes(cutter.spread(node)?)))?;
     let stage = cutter.stage(spread.data)?;
     if cutter.bytes > MAX_MESSAGE_BYTES - (1 << 20) {
@@ -91,6 +95,8 @@ struct Cutter<'a> {
     cores: usize,
     setting: &'a [u8],
     stages: usize,
+    /// How many unions are above the present node.
+    unions: usize,
     /// The size of the files met so far.
     scanned: u64,
     /// The size of the stages cut so far.
@@ -147,7 +153,7 @@ impl Cutter<'_> {
         }
         match node.downcast_ref::<WriteExec>() {
             Some(write) => write.gathered(self.scanned < SMALL_WRITE_BYTES, parts),
-            // Only a plan that is being tried for size still has these.
+            // Only a plan that is being tried out still has these.
             None if reads_catalog(node.as_ref()) => Ok(Arc::new(EmptyExec::new(node.schema()))),
             None => Ok(node),
         }
@@ -156,6 +162,8 @@ impl Cutter<'_> {
     fn stage(&mut self, plan: Operators) -> Result<Stage> {
         let (number, mut sources) = (self.stages, Sources::default());
         self.stages += 1;
+        // Ballista sends the types of its rows in the same way.
+        program(Arc::new(EmptyExec::new(plan.schema())))?;
         let mut tickets: Vec<_> =
             (0..partitions(&plan)).map(|part| Ticket { task: (number, part), shares: Vec::new() }).collect();
         let orders = Orders {
@@ -186,8 +194,7 @@ impl Cutter<'_> {
             return self.shuffled(repartition, &node, sources);
         }
         if node.is::<UnionExec>() {
-            let branches = node.children().into_iter().map(|branch| self.stage(branch.clone()));
-            return sources.add(Input::Union(branches.collect::<Result<_>>()?), &node);
+            return sources.add(self.union(&node)?, &node);
         }
         let (own, gathers) =
             (partitions(&node), node.is::<CoalescePartitionsExec>() || node.is::<SortPreservingMergeExec>());
@@ -205,6 +212,16 @@ impl Cutter<'_> {
             });
         }
         Ok(replace_children_if_necessary(node, children)?)
+    }
+
+    fn union(&mut self, node: &Operators) -> Result<Input> {
+        if node.children().len() > MAX_BRANCHES || self.unions == MAX_NESTED_UNIONS {
+            return Err(Error::unsupported("sending so large a union to a worker"));
+        }
+        self.unions += 1;
+        let branches = node.children().into_iter().map(|branch| self.stage(branch.clone())).collect::<Result<_>>()?;
+        self.unions -= 1;
+        Ok(Input::Union(branches))
     }
 
     fn whole(&mut self, plan: &Operators, sources: &mut Sources) -> Result<Operators> {

@@ -120,7 +120,7 @@ impl Plan {
     /// The operators that run the query, and those of the subqueries that would run first. `run` runs it all.
     pub(super) async fn operators(mut self, run: bool) -> Result<Vec<(String, Operators)>> {
         if self.context.cluster.take().is_some() && run {
-            self.context.report.notice(Notice::new("EXPLAIN ANALYZE runs its query here, not on the cluster"));
+            self.context.report.notice(Notice::ran_here("EXPLAIN ANALYZE measures one process"));
         }
         let state = self.state(None);
         let mut plans = vec![(String::new(), self.executable(&state, run).await?)];

@@ -99,7 +99,12 @@ impl Database {
                 None => DBOutput::StatementComplete(self.report.rows_written.get()),
             })
         };
-        outcome.await.map_err(|error: Error| Failure {
+        let outcome = outcome.await;
+        // A test that passes under --cluster would otherwise seem to have used it.
+        for notice in self.report.notices().iter().filter(|notice| notice.is_ran_here()) {
+            message::say(&message::notice(notice));
+        }
+        outcome.map_err(|error: Error| Failure {
             explained: message::error(&error, Some(&script.place(piece, &text, error.position()))),
             error,
         })

@@ -114,7 +114,6 @@ impl Lowering<'_> {
     }
 
     fn call(&self, call: &Arc<Call>, args: &[Scalar], lenient: bool, in_try: bool) -> Result<Expr> {
-        let name = call.function.name();
         let (mut inputs, mut closures, mut lambdas, mut captured) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for arg in args {
             if matches!(arg.op, Op::Lambda(_)) {
