@@ -116,12 +116,12 @@ def test_a_definition_comes_back_unchanged_and_is_the_one_that_sql_sees(glue, ow
     assert json.loads(made["Configuration"])["CrawlerOutput"] == {"Tables": {"AddOrUpdateBehavior": "MergeNewColumns"}}
 
 
-def test_each_target_has_its_own_exclusions(glue, bucket, owlet):
+def test_each_target_has_its_own_exclusions_and_a_missing_database_is_made(glue, bucket, owlet):
     bucket.put({f"{table}/{name}.csv": ROWS for table in ["first", "second"] for name in "abc"})
     targets = [{"Path": f"{bucket.url}/first", "Exclusions": ["a.*", "b.*"]}, {"Path": f"{bucket.name}/second"}]
-    create(glue, "", Targets={"S3Targets": targets})
+    create(glue, "", Targets={"S3Targets": targets}, DatabaseName="New")
     assert run(glue) == {("TABLE", "ADD"): 2}
-    assert owlet.rows("SELECT (SELECT count(*) FROM first), (SELECT count(*) FROM second)") == [(2, 6)]
+    assert owlet.rows("SELECT (SELECT count(*) FROM new.first), (SELECT count(*) FROM new.second)") == [(2, 6)]
 
 
 def test_a_catalog_target_gains_only_the_partitions_that_it_lacks(glue, bucket):

@@ -31,14 +31,14 @@ def test_trino_and_owlet_share_a_catalog(server, owlet, tmp_path, subtests):
             trino.rows("CREATE SCHEMA shop")
             trino.rows(
                 """CREATE TABLE shop.sales WITH (format = 'PARQUET', partitioned_by = ARRAY['city', 'yr'])
-                AS SELECT * FROM (VALUES (1, 'oslo', 9), (2, 'o''hare', 10), (4, NULL, 10)) AS t (n, city, yr)"""
+                AS SELECT * FROM (VALUES (1, 'oslo', 9), (2, 'São Paulo', 10), (4, NULL, 10)) AS t (n, city, yr)"""
             )
             trino.rows("INSERT INTO shop.sales VALUES (8, 'oslo', 9), (16, 'lima', 11)")
             conditions = [
                 "true",
                 "yr > 9",
-                "city IN ('o''hare', 'oslo')",
-                "city IS NULL",
+                "city IN ('São Paulo', 'oslo')",
+                "city IS NULL OR city > 'p'",
                 "city <> 'oslo' AND yr <= 10",
             ]
             sums = [both(f"SELECT sum(n) FROM shop.sales WHERE {condition}")[0][0] for condition in conditions]

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::call::{Call, seconds, with, without_nulls};
 use super::fault::{Fault, INVALID, Outcome};
-use super::{crawls, runs, tags};
+use super::{crawls, databases, runs, tags};
 use crate::catalog::{Change, CrawlState, Crawler, Json, Properties, shape};
 use crate::crawler;
 
@@ -39,6 +39,7 @@ pub(super) async fn page(call: &Call<'_>, test: impl Fn(&Crawler) -> bool) -> Ou
 async fn define(call: &Call<'_>, definition: Json) -> Outcome<Crawler> {
     let crawler = shape::read_crawler(definition)?;
     crawler::check(&crawler)?;
+    databases::check_free("DatabaseName", &crawler.database)?;
     tags::check(&crawler.tags)?;
     let is = |option: &str, word: &str| crawler.options.get(option).is_some_and(|value| value == word);
     let sets_policy = ["RecrawlPolicy", "SchemaChangePolicy"].iter().any(|member| call.input.contains_key(*member));

@@ -12,7 +12,15 @@ const PAGE: usize = 100;
 
 fn given(call: &Call) -> Outcome<Database> {
     let database = shape::read_database(call.required("DatabaseInput")?)?;
-    check_name("DatabaseInput.Name", &database.name).map(|()| database)
+    check_free("DatabaseInput.Name", &database.name).map(|()| database)
+}
+
+/// Fails on a name that no database may have.
+pub(super) fn check_free(member: &str, name: &str) -> Outcome<()> {
+    if name == INFORMATION_SCHEMA {
+        return Err(Fault::invalid(format!("the database `{INFORMATION_SCHEMA}` is built in")));
+    }
+    check_name(member, name)
 }
 
 fn output(database: &Database) -> Value {
@@ -21,9 +29,6 @@ fn output(database: &Database) -> Value {
 
 pub(super) async fn create(call: &Call<'_>) -> Outcome {
     let database = given(call)?;
-    if database.name == INFORMATION_SCHEMA {
-        return Err(Fault::invalid(format!("the database `{INFORMATION_SCHEMA}` is built in")));
-    }
     let tags = call.get("Tags")?;
     tags::check(&tags)?;
     let mut changes = tags::of_database(&database.name, &Properties::new(), &tags);

@@ -12,7 +12,7 @@ use super::call::Call;
 use super::crawlers::{find, name_of};
 use super::crawls;
 use super::fault::{Fault, Outcome};
-use crate::catalog::{CrawlState, Crawler, Lease, Schedule};
+use crate::catalog::{Change, CrawlState, Crawler, Database, Lease, Schedule};
 use crate::crawler;
 use crate::error::{Error, Kind};
 use crate::server::Server;
@@ -55,6 +55,11 @@ async fn launch(server: &Arc<Server>, crawler: Crawler) -> Outcome<()> {
     if server.runs.lock().len() >= MOST_RUNNING {
         let message = format!("{MOST_RUNNING} crawlers are running already");
         return Err(Fault::new("ResourceNumberLimitExceededException", message));
+    }
+    // Like Glue's, a crawler makes its database if that is missing.
+    if crawler.tables.is_empty() && server.session.catalog().database(&crawler.database).await?.is_none() {
+        let database = Database { name: crawler.database.clone(), ..Database::default() };
+        server.session.catalog().commit(vec![Change::CreateDatabase(database)]).await.map_err(Fault::raced)?;
     }
     let ((stop, mut stopped), (begin, begun)) = (watch::channel(false), oneshot::channel());
     server.runs.lock().insert(name.clone(), stop);
