@@ -114,7 +114,7 @@ class Bench:
     def time_peer(self, job: Job) -> Result | str:
         """A result, or why there is none."""
         if job.peer not in self.workers:
-            self.workers[job.peer] = Worker(self.env, self.options.verbose)
+            self.workers[job.peer] = Worker(job, self.env, self.options.verbose)
         answer = self.workers[job.peer].ask(job, self.options.timeout)
         if isinstance(answer, str):
             self.workers.pop(job.peer).close()

@@ -72,7 +72,8 @@ def run_duckdb(duckdb: Any, job: Job, watch: Stopwatch) -> Rows:
     link = duckdb.connect(config={"autoinstall_known_extensions": False})
     if is_on_s3(job):
         endpoint, key, secret = s3_settings()
-        link.execute(f"""LOAD httpfs; CREATE SECRET (TYPE s3, KEY_ID '{key}', SECRET '{secret}',
+        [extension] = Path(importlib.import_module("duckdb_extension_httpfs").__path__[0]).rglob("*.duckdb_extension")
+        link.execute(f"""LOAD '{extension}'; CREATE SECRET (TYPE s3, KEY_ID '{key}', SECRET '{secret}',
             ENDPOINT '{endpoint.removeprefix("http://")}', URL_STYLE 'path', USE_SSL false)""")
     for table in job.tables:
         columns = typed(table, {STRUCT: "STRUCT(modelLookup VARCHAR, requestTime VARCHAR)"})
@@ -196,10 +197,11 @@ def measure(job: Job) -> tuple[float, Rows]:
 class Worker:
     """This program, kept from one job to the next since loading a library takes longer than most jobs."""
 
-    def __init__(self, env: dict[str, str], verbose: bool) -> None:
+    def __init__(self, job: Job, env: dict[str, str], verbose: bool) -> None:
+        python = os.environ.get("DUCKDB_S3_PYTHON") if job.peer == "duckdb" and is_on_s3(job) else None
         errors = None if verbose else subprocess.DEVNULL
         self.process = subprocess.Popen(
-            [sys.executable, __file__], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors, env=env
+            [python or sys.executable, __file__], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors, env=env
         )
 
     def ask(self, job: Job, timeout: float) -> tuple[float, Rows] | str:

@@ -53,6 +53,30 @@ def test_parquet(owlet, tmp_path, codec):
     assert stored == [(codec.replace("NONE", "UNCOMPRESSED"),)]
 
 
+@pytest.mark.parametrize("codec", ["GZIP", "SNAPPY"])
+def test_parquet_of_many_pages(owlet, tmp_path, codec):
+    """Dictionaries that last, fill up and never pay, between NULLs and beside a nested column."""
+    columns = """i, i % 7 AS few, i / 3 AS runs, if(i % 5 > 0, i % 900 * 0.25e0) AS sparse, ARRAY[i] AS nested,
+        if(i > 50000, CAST(i % 11 AS integer)) AS late, concat('é', CAST(i / 4 AS varchar)) AS word,
+        lpad(CAST(i AS varchar), 70, '🦉') AS long, if(i < 9 OR i > 60000, 'x') AS gaps"""
+    numbers = "SELECT a * 1000 + b AS i FROM UNNEST(sequence(0, 89)) AS x(a), UNNEST(sequence(0, 999)) AS y(b)"
+    query = f"SELECT {columns} FROM ({numbers}) ORDER BY i"
+    owlet.rows(f"UNLOAD ({query}) TO '{tmp_path}/t' WITH (format = 'PARQUET', compression = '{codec}')")
+    [file] = (tmp_path / "t").iterdir()
+    expected = duckdb.sql(f"SELECT {columns.replace(' / ', ' // ')} FROM range(90000) t(i)").fetchall()
+    assert duckdb.sql(f"FROM '{file}' ORDER BY i").fetchall() == expected
+    assert polars.read_parquet(file).sort("i").rows() == expected
+    assert [
+        tuple(row.values()) for row in pyarrow.dataset.dataset(file).to_table().sort_by("i").to_pylist()
+    ] == expected
+    # Readers skip by the statistics, which must therefore hold even where they were cut short.
+    table = f"CREATE EXTERNAL TABLE t (i bigint, word string, long string) STORED AS PARQUET LOCATION '{file.parent}'"
+    for row in expected[0], expected[61_441], expected[-1]:
+        found = f"WHERE i = {row[0]} AND word = '{row[6]}' AND long = '{row[7]}'"
+        assert duckdb.sql(f"SELECT i FROM '{file}' {found}").fetchall() == [row[:1]]
+        assert len(owlet.rows(f"DROP TABLE IF EXISTS t; {table}; SELECT i FROM t {found}")) == 1
+
+
 @pytest.mark.parametrize("codec", ["ZLIB", "SNAPPY", "ZSTD", "LZ4", "NONE"])
 def test_orc(owlet, tmp_path, codec):
     file, expected = unload(owlet, tmp_path, FLAT, f"format = 'ORC', compression = '{codec}'")
