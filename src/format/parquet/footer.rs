@@ -16,8 +16,9 @@ use crate::format::adapt::{self, leaf_count, map_leaves};
 use crate::format::guard::Guard;
 use crate::storage::File;
 
-/// Enough for most footers to come in one read.
-const TAIL_BYTES: u64 = 32 << 10;
+/// Enough for most footers to come in one request. On disk, a second read costs less than copying that much.
+const REMOTE_TAIL_BYTES: u64 = 32 << 10;
+const LOCAL_TAIL_BYTES: u64 = 4 << 10;
 
 pub(super) struct Footer {
     pub file: File,
@@ -38,7 +39,8 @@ impl Footer {
         let guard = Guard { format: "Parquet", file: file.location.clone() };
         let decoder = guard.open(|| ParquetMetaDataPushDecoder::try_new(file.size))?;
         let mut decoder = decoder.with_page_index_policy(PageIndexPolicy::Skip);
-        let tail = file.size.saturating_sub(TAIL_BYTES)..file.size;
+        let tail =
+            file.size.saturating_sub(if file.is_remote() { REMOTE_TAIL_BYTES } else { LOCAL_TAIL_BYTES })..file.size;
         let bytes = file.read(tail.clone()).await?;
         guard.open(|| decoder.push_range(tail, bytes))?;
         let metadata = finish(decoder, &file, &guard).await?;

@@ -3,10 +3,13 @@
 use std::collections::HashMap;
 
 use datafusion::common::Column;
+use datafusion::logical_expr::utils::split_conjunction;
 use datafusion::logical_expr::{Expr, Join, JoinType, LogicalPlan, Operator, TableScan};
 
 /// For a source that cannot be sampled, such as `information_schema`.
 const UNKNOWN_ROWS: f64 = 1000.0;
+/// A table this small is a list of names, of which an equality picks one.
+const LOOKUP_ROWS: f64 = 300.0;
 const ROWS_PER_GROUP: f64 = 4.0;
 const ELEMENTS_PER_ARRAY: f64 = 4.0;
 /// The share of rows that pass each kind of test.
@@ -21,7 +24,14 @@ impl Sizes<'_> {
         let rows = match plan {
             LogicalPlan::TableScan(scan) => self.0.get(scan).map_or(UNKNOWN_ROWS, |rows| *rows as f64),
             LogicalPlan::Values(values) => values.values.len() as f64,
-            LogicalPlan::Filter(filter) => inputs() * share(&filter.predicate),
+            LogicalPlan::Filter(filter) => {
+                let rows = inputs();
+                let names_one = |term: &&Expr| matches!(term, Expr::BinaryExpr(test) if test.op == Operator::Eq);
+                match rows <= LOOKUP_ROWS && split_conjunction(&filter.predicate).iter().any(names_one) {
+                    true => 1.0,
+                    false => rows * share(&filter.predicate),
+                }
+            }
             LogicalPlan::Aggregate(aggregate) => {
                 let keys = aggregate.group_expr.iter().map(|key| self.distinct(key, &aggregate.input));
                 keys.product::<f64>().min(inputs() / ROWS_PER_GROUP)
