@@ -49,7 +49,7 @@ pub(crate) const CATALOG_NAME: &str = "awsdatacatalog";
 /// The built-in database that describes the others.
 pub(crate) const INFORMATION_SCHEMA: &str = "information_schema";
 
-/// In how many databases a missing table is looked for.
+/// In how many of Glue's databases a missing table is looked for.
 const MOST_SEARCHED_DATABASES: usize = 25;
 
 /// Partitions, a page at a time.
@@ -197,7 +197,8 @@ impl dyn Catalog {
         }
         self.require_database(&name.database).await?;
         // This is only for a hint, so it is not worth many calls to Glue, nor a fault of its own.
-        for database in self.databases().await.unwrap_or_default().into_iter().take(MOST_SEARCHED_DATABASES) {
+        let most = if self.is_glue() { MOST_SEARCHED_DATABASES } else { usize::MAX };
+        for database in self.databases().await.unwrap_or_default().into_iter().take(most) {
             let namesake = TableName { database: database.name, table: name.table.clone() };
             if matches!(self.table(&namesake).await, Ok(Some(_))) {
                 return Err(no_such_table(name).hint(format!("did you mean `{namesake}`?")));

@@ -16,7 +16,7 @@ import botocore.config
 import loopback
 import pytest
 import served
-from conftest import Owlet
+from conftest import Bucket, Owlet
 from glue_proxy import GlueProxy, Refusal
 from moto.server import ThreadedMotoServer
 
@@ -159,6 +159,21 @@ def test_glue_is_called_only_when_allowed(scene, tmp_path):
     assert scene.proxy.calls == []
     assert scene.owlet.rows("SHOW DATABASES", "--mount", f"s3://lake={tmp_path}", "--allow-remote") == [("default",)]
     assert "NOT_SUPPORTED: keeping a mount in Glue" in scene.owlet.error(f"MOUNT 's3://lake' AT '{tmp_path}'")
+
+
+def test_a_run_without_credentials_says_so(scene):
+    del scene.owlet.env["AWS_ACCESS_KEY_ID"], scene.owlet.env["AWS_SECRET_ACCESS_KEY"]
+    assert "PERMISSION_DENIED: cannot load AWS credentials for Glue" in scene.owlet.error("SHOW TABLES")
+
+
+def test_a_table_is_written_below_its_database_on_s3(moto, tmp_path):
+    owlet, bucket = on_glue(moto, tmp_path), Bucket(moto)
+    assert "has no LOCATION" in owlet.error("CREATE TABLE t AS SELECT 1 AS v")
+    owlet.rows(f"CREATE DATABASE sales LOCATION '{bucket.url}/sales/'")
+    owlet.rows("CREATE TABLE sales.t WITH (partitioned_by = ARRAY['k']) AS SELECT 1 AS v, 'a' AS k")
+    owlet.rows("INSERT INTO sales.t VALUES (2, 'a'), (4, 'b')")
+    assert owlet.rows("SELECT sum(v) FROM sales.t WHERE k = 'a'") == [(3,)]
+    assert len(bucket.keys("sales/")) == 3
 
 
 def test_throttling_is_waited_out(scene):

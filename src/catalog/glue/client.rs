@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use aws_config::Region;
+use aws_credential_types::provider::error::CredentialsError;
 use aws_sdk_glue::config::interceptors::{BeforeTransmitInterceptorContextMut, FinalizerInterceptorContextRef};
 use aws_sdk_glue::config::retry::RetryConfig;
 use aws_sdk_glue::config::timeout::TimeoutConfig;
@@ -158,13 +159,12 @@ impl Client {
             if (is_throttling(&code) || matches!(status, Some(429 | 503))) && backoff.wait().await {
                 continue;
             }
-            let causes = std::iter::successors(Some(&cause as &dyn std::error::Error), |error| error.source());
-            let reason = match status {
-                None => causes.skip(1).join(": "),
-                Some(status) if code.is_empty() => format!("the server answered with HTTP status {status}"),
-                Some(_) => [code.as_str()].into_iter().chain(cause.message()).join(": "),
+            let error = match status {
+                None => unanswered(operation, &cause),
+                Some(status) if code.is_empty() => failed(operation, "", &format!("HTTP status {status}")),
+                Some(_) => failed(operation, &code, &[code.as_str()].into_iter().chain(cause.message()).join(": ")),
             };
-            return Err(Failure { error: failed(operation, &code, &reason), code, unsure });
+            return Err(Failure { error, code, unsure });
         }
     }
 
@@ -214,10 +214,24 @@ impl Client {
 pub(super) fn failed(operation: &str, code: &str, reason: &str) -> Error {
     let kind = if is_denial(code) { Kind::PermissionDenied } else { Kind::HiveMetastoreError };
     let error = kind.error(format!("Glue's {operation} failed: {reason}"));
-    match code {
-        _ if is_throttling(code) => error.hint("Glue went on throttling through every retry; run it again later"),
-        _ if reason.contains("credential") => error.hint("sign in to AWS, or choose a profile with AWS_PROFILE"),
-        _ => error,
+    if is_throttling(code) {
+        error.hint("Glue went on throttling through every retry; run it again later")
+    } else {
+        error
+    }
+}
+
+/// The innermost cause is the one in the user's terms.
+fn unanswered(operation: &str, cause: &(dyn std::error::Error + 'static)) -> Error {
+    let causes = || std::iter::successors(Some(cause), |error| error.source());
+    let reason = causes().last().unwrap_or(cause).to_string();
+    match causes().any(|error| error.is::<CredentialsError>()) {
+        true => Kind::PermissionDenied
+            .error(format!("cannot load AWS credentials for Glue: {reason}"))
+            .hint("sign in to AWS, or choose a profile with AWS_PROFILE"),
+        false => {
+            failed(operation, "", &reason).hint("check the network, the region, and AWS_ENDPOINT_URL_GLUE if it is set")
+        }
     }
 }
 
