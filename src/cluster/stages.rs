@@ -16,7 +16,7 @@ use datafusion::physical_plan::projection::{ProjectionExec, ProjectionExpr};
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
-use datafusion::physical_plan::union::UnionExec;
+use datafusion::physical_plan::union::{InterleaveExec, UnionExec};
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, Partitioning, replace_children_if_necessary};
 use serde::{Deserialize, Serialize};
 
@@ -210,6 +210,10 @@ impl Cutter<'_> {
                 (count, _) if count == 1 || gathers => self.whole(child, sources)?,
                 _ => return Err(unsupported()),
             });
+        }
+        if node.is::<InterleaveExec>() {
+            // The same in a task, which has one partition of each and no longer knows how they were hashed.
+            return Ok(Arc::new(CoalescePartitionsExec::new(UnionExec::try_new(children)?)));
         }
         Ok(replace_children_if_necessary(node, children)?)
     }

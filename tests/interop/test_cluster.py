@@ -114,9 +114,12 @@ SPREAD = [
     "SELECT count(*) FROM t WHERE id NOT IN (SELECT id * 3 FROM t WHERE k = 1)",
     "SELECT count(*), sum(id) FROM (SELECT id FROM t UNION ALL SELECT 1 UNION ALL SELECT max(id) FROM t)",
     "SELECT count(*) FROM (SELECT k FROM t WHERE d < 3 INTERSECT SELECT n FROM t WHERE d > 1)",
-    "SELECT sum(e * o) FROM t, UNNEST(transform(ARRAY[k, d], v -> v + (SELECT max(k) FROM t))) WITH ORDINALITY u (e, o)",
+    "SELECT sum(e * o) FROM t, UNNEST(transform(ARRAY[k, d], v -> v + id)) WITH ORDINALITY u (e, o)",
+    "SELECT sum(try(id / (k - (SELECT max(k) FROM t)))) FROM t",
     "SELECT sum(t.id) FROM t JOIN (SELECT DISTINCT k FROM t WHERE id IN (1, 4)) u ON t.d = u.k",
     'SELECT count(DISTINCT "$path"), sum(d) FROM t WHERE d IN (SELECT max(d) FROM "t$partitions")',
+    """SELECT count(*), max(c) FROM (SELECT k, sum(c) AS c FROM (SELECT k, count(*) AS c FROM t GROUP BY k
+        UNION ALL SELECT k, count(*) FROM t WHERE d = 1 GROUP BY k) GROUP BY k)""",
     "SELECT id FROM t WHERE d = 99",
 ]
 
@@ -143,7 +146,8 @@ def test_a_limit_reads_on_only_until_it_is_met(owlet, pair):
 
 
 def test_what_cannot_be_sent_runs_here_and_says_so(owlet, pair):
-    done = owlet.run(f"SELECT count(*) FROM ({' UNION ALL '.join(f'SELECT {n}' for n in range(501))})", *pair)
+    branches = " UNION ALL ".join(f"SELECT * FROM UNNEST(ARRAY[{n}])" for n in range(501))
+    done = owlet.run(f"SELECT count(*) FROM ({branches})", *pair)
     assert list(json.loads(done.stdout).values()) == [501]
     assert "ran here and not on the cluster" in done.stderr
 
