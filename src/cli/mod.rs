@@ -42,6 +42,7 @@ pub fn main() -> ExitCode {
     if std::env::var_os("RUST_BACKTRACE").is_none() {
         std::panic::set_hook(Box::new(|_| {}));
     }
+    allow_more_open_files();
     let outcome = std::panic::catch_unwind(|| run(args));
     match outcome.unwrap_or_else(|panic| Err(crate::session::panic_error(&*panic))) {
         Ok(true) => ExitCode::SUCCESS,
@@ -50,6 +51,18 @@ pub fn main() -> ExitCode {
             message::say(&message::error(&error, None));
             ExitCode::FAILURE
         }
+    }
+}
+
+/// A scan of S3 keeps a few hundred connections open, and a Mac starts a process with room for only 256.
+fn allow_more_open_files() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    /// The most that macOS grants.
+    const WANTED: u64 = 10_240;
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    if current.is_some_and(|current| current < WANTED) {
+        // If it is refused, most statements still have enough.
+        _ = setrlimit(Resource::Nofile, Rlimit { current: Some(maximum.unwrap_or(WANTED).min(WANTED)), maximum });
     }
 }
 

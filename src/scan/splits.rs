@@ -44,7 +44,7 @@ const LOCAL: Pace = Pace { partitions: 128, bundle: (128, MIB), part: (MIB, 16 *
 const REMOTE: Pace = Pace { partitions: 256, bundle: (8, 2 * MIB), part: (8 * MIB, 32 * MIB) };
 /// How much is under way at once on S3.
 const REMOTE_LISTINGS: usize = 4;
-const REMOTE_BUNDLES: usize = 16;
+const REMOTE_BUNDLES: usize = 32;
 
 /// A range of one file.
 pub(super) struct Split {

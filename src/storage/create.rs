@@ -45,6 +45,18 @@ pub(crate) fn published_name(listed: &str) -> &str {
     listed.strip_prefix('.').and_then(|name| name.strip_suffix(".tmp")).unwrap_or(listed)
 }
 
+fn append(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = OpenOptions::new().append(true).open(path)?;
+    file.write_all(bytes)?;
+    // This advice makes Linux start writing a large piece to disk, so that the flush at the end has less to wait for.
+    #[cfg(target_os = "linux")]
+    if bytes.len() >= 1 << 20 {
+        let start = io::Seek::stream_position(&mut file)?.saturating_sub(bytes.len() as u64);
+        _ = rustix::fs::fadvise(&file, start, None, rustix::fs::Advice::DontNeed);
+    }
+    Ok(())
+}
+
 /// Waits for the disk on a thread of its own.
 async fn flush(path: PathBuf) -> io::Result<()> {
     tokio::task::spawn_blocking(move || fs::File::open(path)?.sync_all()).await?
@@ -116,8 +128,7 @@ impl NewFile {
         self.size += bytes.len() as u64;
         match &mut self.sink {
             Sink::Staged(path) => {
-                let appended = OpenOptions::new().append(true).open(path).and_then(|mut file| file.write_all(&bytes));
-                appended.map_err(|cause| local::failure(Action::Write, &self.location, cause))?;
+                append(path, &bytes).map_err(|cause| local::failure(Action::Write, &self.location, cause))?;
             }
             Sink::Held(_, held) if self.size < PART_SIZE as u64 => held.push(bytes),
             Sink::Held(bucket, held) => {
