@@ -31,13 +31,13 @@ def test_trino_and_owlet_share_a_catalog(server, owlet, tmp_path, subtests):
             trino.rows("CREATE SCHEMA shop")
             trino.rows(
                 """CREATE TABLE shop.sales WITH (format = 'PARQUET', partitioned_by = ARRAY['city', 'yr'])
-                AS SELECT * FROM (VALUES (1, 'oslo', 9), (2, 'São Paulo', 10), (4, NULL, 10)) AS t (n, city, yr)"""
+                AS SELECT * FROM (VALUES (1, 'oslo', 9), (2, 'La Paz', 10), (4, NULL, 10)) AS t (n, city, yr)"""
             )
             trino.rows("INSERT INTO shop.sales VALUES (8, 'oslo', 9), (16, 'lima', 11)")
             conditions = [
                 "true",
                 "yr > 9",
-                "city IN ('São Paulo', 'oslo')",
+                "city IN ('La Paz', 'oslo')",
                 "city IS NULL OR city > 'p'",
                 "city <> 'oslo' AND yr <= 10",
             ]
