@@ -56,9 +56,9 @@ def test_parquet(owlet, tmp_path, codec):
 @pytest.mark.parametrize("codec", ["GZIP", "SNAPPY"])
 def test_parquet_of_many_pages(owlet, tmp_path, codec):
     """Dictionaries that last, fill up and never pay, between NULLs and beside a nested column."""
-    columns = """i, i % 7 AS few, i / 3 AS runs, if(i % 5 > 0, i % 900 * 0.25e0) AS sparse, ARRAY[i] AS nested,
-        if(i > 50000, CAST(i % 11 AS integer)) AS late, concat('é', CAST(i / 4 AS varchar)) AS word,
-        lpad(CAST(i AS varchar), 70, '🦉') AS long, if(i < 9 OR i > 60000, 'x') AS gaps"""
+    columns = """i, i % 7 AS few, i / 3 AS runs, if(i % 5 > 0, i % 900 * 0.25e0, NULL) AS sparse, ARRAY[i] AS nested,
+        if(i > 50000, CAST(i % 11 AS integer), NULL) AS late, concat('é', CAST(i / 4 AS varchar)) AS word,
+        lpad(CAST(i AS varchar), 70, '🦉') AS long, if(i < 9 OR i > 60000, 'x', NULL) AS gaps"""
     numbers = "SELECT a * 1000 + b AS i FROM UNNEST(sequence(0, 89)) AS x(a), UNNEST(sequence(0, 999)) AS y(b)"
     query = f"SELECT {columns} FROM ({numbers}) ORDER BY i"
     owlet.rows(f"UNLOAD ({query}) TO '{tmp_path}/t' WITH (format = 'PARQUET', compression = '{codec}')")
