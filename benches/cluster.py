@@ -34,11 +34,6 @@ def pinned(cores: list[int]) -> Iterator[None]:
         os.sched_setaffinity(0, before)
 
 
-def processor_time(process: clustered.Process) -> float:
-    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
 def peak_bytes(process: clustered.Process) -> int:
     return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[0]) << 10
 
@@ -85,9 +80,9 @@ def overheads(bench: Bench) -> bool:
 
         # A shuffle has a task for each thread that the workers say they have.
         cluster.add_worker(threads=TASKS - 2)
-        repeats, began = 10, processor_time(scheduler)
+        repeats, began = 10, clustered.processor_time(scheduler)
         seconds, tasks = bench.owlet(catalog, f"{GROUPS};" * repeats, *flags).seconds, repeats * (TASKS + 2)
-        spent = processor_time(scheduler) - began
+        spent = clustered.processor_time(scheduler) - began
         print(f"| cluster/task | {1e3 * seconds / tasks:.2f} ms; {1e3 * spent / tasks:.2f} ms on the scheduler |")
     return agree(here.rows, there.rows)
 

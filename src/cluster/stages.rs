@@ -8,9 +8,10 @@ use datafusion::arrow::array::RecordBatch;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::logical_expr::JoinType;
 use datafusion::physical_expr::PhysicalExpr;
-use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_expr::expressions::{Column, DynamicFilterPhysicalExpr, lit};
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::empty::EmptyExec;
+use datafusion::physical_plan::filter::{FilterExec, FilterExecBuilder};
 use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec, PartitionMode};
 use datafusion::physical_plan::projection::{ProjectionExec, ProjectionExpr};
 use datafusion::physical_plan::repartition::RepartitionExec;
@@ -118,13 +119,24 @@ impl Sources {
 }
 
 impl Cutter<'_> {
-    /// Gives a scan a partition for each share, and frees a join of what its partitions would share in one process.
+    /// Gives a scan a partition for each share, and frees the plan of what partitions would share in one process.
     fn spread(&mut self, node: Operators) -> Result<Operators> {
         let parts = shuffle_parts(self.cores);
         let scan = self.scans.iter().enumerate().find(|(_, (scan, _))| Arc::ptr_eq(scan, &node));
         if let Some((number, (_, supply))) = scan {
             self.scanned += supply.bytes();
             return Leaf::scan(number, supply, supply.share_count(self.cores), &node);
+        }
+        if let Some(filter) = node.downcast_ref::<FilterExec>() {
+            // A filter that is filled in at run time only spares work.
+            let fixed = filter.predicate().clone().transform_down(|test| {
+                Ok(if test.is::<DynamicFilterPhysicalExpr>() {
+                    Transformed::yes(lit(true))
+                } else {
+                    Transformed::no(test)
+                })
+            })?;
+            return Ok(Arc::new(FilterExecBuilder::from(filter).with_predicate(fixed.data).build()?));
         }
         if let Some(join) = node.downcast_ref::<HashJoinExec>() {
             let fresh = join.builder().reset_state();

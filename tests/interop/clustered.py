@@ -6,6 +6,7 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 Argument = str | os.PathLike[str]
 Process = subprocess.Popen[str]
@@ -41,6 +42,12 @@ class Cluster:
         command = [self.owlet, "cluster", "worker", "--scheduler", self.address, "--threads", str(threads)]
         self.start([*pinned, *command], self.env | env, "Joined")
         return self.processes[-1]
+
+
+def processor_time(process: Process) -> float:
+    """In seconds. Needs Linux."""
+    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def wait_for(process: Process, start: str) -> str:

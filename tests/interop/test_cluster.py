@@ -7,6 +7,7 @@ import re
 import signal
 import socket
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -77,7 +78,9 @@ def stuck(owlet, cluster, s3, sql, request):
     with proxy.running() as endpoint:
         worker = cluster.add_worker(AWS_ENDPOINT_URL=endpoint)
         command = owlet.command(sql, "--cluster", cluster.address)
-        with subprocess.Popen(command, env=owlet.env, stdout=-1, stderr=-1, text=True) as client:
+        with subprocess.Popen(
+            command, env=owlet.env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+        ) as client:
             try:
                 until(lambda: any(re.match(request, line) for line in proxy.requests))
                 yield client, worker
@@ -211,15 +214,25 @@ def test_losing_every_worker_fails_a_write_whole(owlet, cluster, s3, bucket):
     assert bucket.keys("u/") == []
 
 
-@pytest.mark.usefixtures("on_s3")
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
-def test_a_job_ends_with_its_client(owlet, cluster, s3, how):
-    with stuck(owlet, cluster, s3, "SELECT sum(id) FROM t", LAST_DAY) as (client, _):
+def test_a_job_ends_with_its_client(owlet, cluster, how):
+    worker = cluster.add_worker()
+    numbers = ", ".join(f"UNNEST(sequence(1, 10000)) AS {name} (n)" for name in "abc")
+    command = owlet.command(f"SELECT sum(a.n * b.n % c.n) FROM {numbers}", "--cluster", cluster.address)
+
+    def is_busy():
+        before = clustered.processor_time(worker)
+        time.sleep(0.5)
+        return clustered.processor_time(worker) > before + 0.03
+
+    with subprocess.Popen(command, env=owlet.env, stderr=subprocess.PIPE, text=True) as client:
+        cluster.cleanup.callback(client.kill)
+        until(lambda: clustered.processor_time(worker) > 1)
         client.send_signal(how)
         assert ("USER_CANCELED" in client.communicate(timeout=30)[1]) == (how == signal.SIGINT)
-        # The only worker has one thread, and would go on trying for longer than this.
-        command = owlet.command("SELECT 1", "--cluster", cluster.address)
-        subprocess.run(command, env=owlet.env, capture_output=True, timeout=10, check=True)
+    until(lambda: not is_busy())
+    assert owlet.rows("SELECT 1", "--cluster", cluster.address) == [(1,)]
 
 
 @pytest.mark.usefixtures("on_s3")
