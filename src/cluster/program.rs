@@ -6,11 +6,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use ballista_scheduler::state::{decode_protobuf, encode_protobuf};
 use datafusion::arrow::array::RecordBatch;
-use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::error::Result as PlanResult;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::{AggregateUDF, ScalarUDF, WindowUDF};
 use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_plan::coop::CooperativeExec;
+use datafusion::physical_plan::unnest::UnnestExec;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties};
 use datafusion_proto::physical_plan::from_proto::parse_physical_expr;
 use datafusion_proto::physical_plan::to_proto::serialize_physical_expr;
@@ -146,9 +148,18 @@ impl Bindings {
     /// The operators of a program, ready to run, and its scans.
     pub fn load(self, program: &[u8], task: &TaskContext) -> Result<(Operators, Vec<(usize, Opened)>)> {
         let codec = Codec(Some(self));
-        let plan = query::finish(PhysicalPlanNode::try_decode(program)?.try_into_physical_plan(task, &codec)?)?;
+        let plan = PhysicalPlanNode::try_decode(program)?.try_into_physical_plan(task, &codec)?;
+        let plan = query::finish(plan.transform_up(|node| Ok(interruptible(node)))?.data)?;
         Ok((plan, codec.bindings()?.opened.lock().unwrap_or_else(PoisonError::into_inner).clone()))
     }
+}
+
+/// A task can be cancelled only when it yields, and a join or an UNNEST may make rows for hours without reading any.
+fn interruptible(node: Operators) -> Transformed<Operators> {
+    if node.children().len() > 1 || node.is::<UnnestExec>() {
+        return Transformed::yes(Arc::new(CooperativeExec::new(node)));
+    }
+    Transformed::no(node)
 }
 
 /// Decodes only with bindings.

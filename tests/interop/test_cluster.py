@@ -63,8 +63,8 @@ def cluster(owlet):
         yield cluster
 
 
-def until(condition):
-    deadline = time.monotonic() + 120
+def until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.02)
@@ -231,7 +231,7 @@ def test_a_job_ends_with_its_client(owlet, cluster, how):
         until(lambda: clustered.processor_time(worker) > 1)
         client.send_signal(how)
         assert ("USER_CANCELED" in client.communicate(timeout=30)[1]) == (how == signal.SIGINT)
-    until(lambda: not is_busy())
+    until(lambda: not is_busy(), 20)
     assert owlet.rows("SELECT 1", "--cluster", cluster.address) == [(1,)]
 
 
