@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 from differential import answers, expressions, queries
-from differential.known import known_difference
+from differential.known import known_difference, may_fail_in_trino
 from differential.reference import Reference
 
 SEED = int(os.environ.get("SEED") or random.randrange(10**9))
@@ -65,7 +65,8 @@ def test_expressions(reference, ask_owlet):
     generated = expressions.generate(random.Random(SEED), functions, CASES - QUERIES)
     generated = [expression for expression in generated if TOPICS.fullmatch(expression.topic)]
     ours = ask_owlet([answers.select([one], with_types=True) for one in generated])
-    theirs = reference.expressions(generated, likely_to_fail=[bool(answer.error) for answer in ours])
+    likely_to_fail = [own.error or may_fail_in_trino(one) for one, own in zip(generated, ours, strict=True)]
+    theirs = reference.expressions(generated, likely_to_fail)
     check((one.topic, answers.select([one]), *pair, one) for one, *pair in zip(generated, ours, theirs, strict=True))
 
 

@@ -9,6 +9,8 @@ import re
 from .answers import Answer, same_rows
 from .expressions import ROWS
 
+NEVER = "(?!)"
+
 
 @dataclasses.dataclass
 class Fault:
@@ -16,8 +18,8 @@ class Fault:
 
     name: str
     cause: list
-    trino_fails: str = "(?!)"
-    owlet_fails: str = "(?!)"
+    trino_fails: str = NEVER
+    owlet_fails: str = NEVER
     gives_wrong_value: bool = True
 
 
@@ -55,9 +57,18 @@ FAULTS = [
 ]
 
 
-def explains(fault, expression, ours, theirs):
+def rows_with(fault, expression):
+    """The rows that bring a fault about. None stands for all those of an aggregate or a window."""
     rows = range(ROWS) if expression.kind == "scalar" else [None]
-    caused = {row for row in rows if all(re.search(cause, expression.spelled(row)) for cause in fault.cause)}
+    return {row for row in rows if all(re.search(cause, expression.spelled(row)) for cause in fault.cause)}
+
+
+def may_fail_in_trino(expression):
+    return any(rows_with(fault, expression) for fault in FAULTS if fault.trino_fails != NEVER)
+
+
+def explains(fault, expression, ours, theirs):
+    caused = rows_with(fault, expression)
     if ours.error or theirs.error:
         failure = re.match(fault.owlet_fails, ours.error) or re.match(fault.trino_fails, theirs.error)
         return bool(caused and failure)
