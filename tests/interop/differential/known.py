@@ -4,23 +4,43 @@ A fault excuses only the rows whose own values bring it about.
 """
 
 import dataclasses
+import math
 import re
+from collections.abc import Callable
 
 from .answers import Answer, same_rows
-from .expressions import ROWS
+from .expressions import MAYBE_NULL, ROWS
 
 NEVER = "(?!)"
 
 
+def is_left_over(ours, theirs, expression):
+    """Whether two sums differ only by what is left when the greatest of the values is added and taken away again."""
+    if not isinstance(ours, str) or not isinstance(theirs, str) or "DECIMAL" in expression.spelled():
+        return False
+    sizes = [abs(float(number)) for number in re.findall(r"(?:DOUBLE|REAL|INT|INTEGER) '(.*?)'", expression.spelled())]
+    if not all(map(math.isfinite, sizes)) and not math.isfinite(float(theirs)):
+        return True
+    return bool(sizes) and abs(float(ours) - float(theirs)) <= max(filter(math.isfinite, [0, *sizes])) * 1e-15
+
+
+def has_lost_values(ours, theirs, expression):
+    """Whether Trino's value is ours with NULL in the place of some parts."""
+    ours, theirs = (list(value.values()) if isinstance(value, dict) else value for value in (ours, theirs))
+    if isinstance(ours, list) and isinstance(theirs, list) and len(ours) == len(theirs):
+        return all(has_lost_values(*pair, expression) for pair in zip(ours, theirs, strict=True))
+    return theirs is None or ours == theirs
+
+
 @dataclasses.dataclass
 class Fault:
-    """`cause` is patterns that all match the expression as it reads for a row. The others are the errors it may give."""
+    """`cause` is patterns that all match the expression as it reads for a row. The rest is what may come of it."""
 
     name: str
     cause: list
     trino_fails: str = NEVER
     owlet_fails: str = NEVER
-    gives_wrong_value: bool = True
+    effect: Callable = lambda ours, theirs, expression: True
 
 
 FAULTS = [
@@ -41,18 +61,20 @@ FAULTS = [
     ),
     Fault("LIKE cannot find a character beyond 16 bits before _", [r"'😀x'.* LIKE .*'%😀_'"]),
     Fault(
-        "a moving sum keeps an infinity that has left its frame",
-        [r"^(sum|avg)\(.*(DOUBLE|REAL) '(-?Infinity|NaN)'.* BETWEEN "],
+        "a moving sum keeps traces of values that have left its frame",
+        [r"^(sum|avg)\((?!.*INTERVAL).* BETWEEN "],
+        effect=is_left_over,
     ),
     Fault(
         "the mean of the greatest decimals overflows in a window",
         [r"^avg\(.*'9{28}'.* OVER "],
         "GENERIC_INTERNAL_ERROR: Decimal overflow",
-        gives_wrong_value=False,
+        effect=lambda ours, theirs, expression: False,
     ),
     Fault(
-        "the top n rows keep the NULL fields of rows that they displaced",
-        [r"^(min|max)_by\(<[^>]*ROW\([^>]*NULL[^>]*>, <[^>]*>, \d+\)"],
+        "the top n values keep the NULLs of those that they displaced",
+        [r"^(min|max)_by\(.*, \d+\)( OVER .*)?$", MAYBE_NULL],
+        effect=has_lost_values,
     ),
 ]
 
@@ -73,10 +95,16 @@ def explains(fault, expression, ours, theirs):
         failure = re.match(fault.owlet_fails, ours.error) or re.match(fault.trino_fails, theirs.error)
         return bool(caused and failure)
 
-    def others(answer):
-        return Answer([row for row in answer.rows if None not in caused and row[0] not in caused], answer.columns)
+    found = {row[0]: row for row in theirs.rows}
 
-    return fault.gives_wrong_value and same_rows(others(ours), others(theirs))
+    def is_explained(row):
+        if row[0] not in found:
+            return False
+        if same_rows(Answer([row]), Answer([found[row[0]]], theirs.columns)):
+            return True
+        return bool(caused & {None, row[0]}) and fault.effect(row[1], found[row[0]][1], expression)
+
+    return len(ours.rows) == len(theirs.rows) and all(map(is_explained, ours.rows))
 
 
 def known_difference(expression, ours, theirs):

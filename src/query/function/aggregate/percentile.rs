@@ -47,6 +47,13 @@ impl Digest {
         self.centroids.push(centroid);
     }
 
+    /// As in Java, -0 is less than 0.
+    #[inline]
+    fn reach(&mut self, min: f64, max: f64) {
+        self.min = std::cmp::min_by(self.min, min, f64::total_cmp);
+        self.max = std::cmp::max_by(self.max, max, f64::total_cmp);
+    }
+
     fn weight(&self) -> f64 {
         self.centroids.iter().map(|centroid| centroid.weight).sum()
     }
@@ -184,7 +191,7 @@ impl Fold for Percentile {
         if digest.centroids.is_empty() {
             digest.percentiles = samples.percentiles_of(row)?;
         }
-        (digest.min, digest.max) = (digest.min.min(value), digest.max.max(value));
+        digest.reach(value, value);
         digest.push(Centroid { mean: value, weight });
         Ok(())
     }
@@ -193,7 +200,7 @@ impl Fold for Percentile {
         if digest.centroids.is_empty() {
             *digest = later;
         } else {
-            (digest.min, digest.max) = (digest.min.min(later.min), digest.max.max(later.max));
+            digest.reach(later.min, later.max);
             later.centroids.into_iter().for_each(|centroid| digest.push(centroid));
         }
         Ok(())

@@ -4,7 +4,7 @@ use chrono::{NaiveDateTime, NaiveTime};
 use datafusion::arrow::array::ArrayRef;
 
 use crate::error::Result;
-use crate::query::function::{Args, Opt, invalid};
+use crate::query::function::{Args, Opt, invalid, unchecked};
 use crate::types::Type;
 use crate::types::time::{MILLIS_PER_DAY, Unit, date_of, days_of, micros_of, wall_of};
 
@@ -60,8 +60,11 @@ pub(super) fn timestamps(a: &Args) -> Result<ArrayRef> {
     let precision = if let Type::Timestamp(precision) = a.types()[0] { precision } else { 6 };
     let tick = 10_i64.pow(6_u8.saturating_sub(precision).into());
     a.map3(|start, stop, millis: i64| {
-        let micros = evenly(start, stop, Some(i128::from(millis) * 1000))?;
-        Ok(micros.map(|micros| micros - micros.rem_euclid(tick)).collect::<Vec<_>>())
+        let micros: Vec<_> = evenly(start, stop, Some(i128::from(millis) * 1000))?.collect();
+        match micros.iter().all(|micros| micros % tick == 0) {
+            true => Ok(micros),
+            false => Err(unchecked("the step has more digits than the timestamps").hint("CAST them to timestamp(3)")),
+        }
     })
 }
 
