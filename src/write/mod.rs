@@ -59,15 +59,7 @@ async fn write(plan: Plan, table: Arc<Table>, purpose: Purpose, context: &Contex
     let journal = Arc::new(Journal::begin(context).await?);
     let attempt = async {
         let destinations = Arc::new(Destinations::new(table.clone(), purpose, journal.clone(), context).await?);
-        let files = match context.cluster {
-            #[cfg(feature = "cluster")]
-            Some(_) => ship::write_on_workers(plan, destinations.clone()).await?,
-            _ => {
-                let streams = plan.partitioned().await?;
-                let is_ordered = purpose.keeps_order(streams.len());
-                write_streams(streams, is_ordered, destinations.clone()).await?
-            }
-        };
+        let files = make_files(plan, destinations.clone()).await?;
         context.storage.publish(&files).await?;
 
         let partitions = destinations.new_partitions().await;
@@ -85,6 +77,16 @@ async fn write(plan: Plan, table: Arc<Table>, purpose: Purpose, context: &Contex
 }
 
 /// Gives the finished files, which are not yet published.
+async fn make_files(plan: Plan, destinations: Arc<Destinations>) -> Result<Vec<Location>> {
+    #[cfg(feature = "cluster")]
+    if destinations.context.cluster.is_some() {
+        return ship::write_on_workers(plan, destinations).await;
+    }
+    let streams = plan.partitioned().await?;
+    let is_ordered = destinations.purpose.keeps_order(streams.len());
+    write_streams(streams, is_ordered, destinations).await
+}
+
 async fn write_streams(streams: Vec<Batches>, is_ordered: bool, places: Arc<dyn Places>) -> Result<Vec<Location>> {
     let routed = streams.into_iter().map(|stream| route::route(stream, places.clone()));
     pass::write_all(routed.collect::<Result<_>>()?, is_ordered, places).await
