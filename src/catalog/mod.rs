@@ -77,9 +77,9 @@ pub(crate) trait Catalog: Send + Sync + std::fmt::Debug {
         Ok(table)
     }
 
-    /// Whether it is AWS Glue's: one without transactions, that other machines share, and where order has a price.
-    fn is_glue(&self) -> bool {
-        false
+    /// Itself, if it is AWS Glue's.
+    fn as_glue(&self) -> Option<&Glue> {
+        None
     }
 
     /// Costs the same for any number of partitions, and is `None` where it could not.
@@ -134,11 +134,6 @@ pub(crate) trait Catalog: Send + Sync + std::fmt::Debug {
     /// The keys and texts of [remembered](Change::Remember) notes: those with the given keys, or all.
     async fn crawl_notes(&self, scope: i64, keys: Option<Vec<String>>) -> Result<Vec<(String, String)>>;
 
-    /// Whether `owlet serve` can stand in for Glue over this catalog, which takes the methods below.
-    fn can_be_served(&self) -> bool {
-        false
-    }
-
     /// Up to `size` of one crawler's crawls, newest first.
     async fn crawls_of(&self, crawler: &str, size: usize) -> Result<Vec<Crawl>> {
         let crawls = self.crawls().await?.into_iter();
@@ -162,16 +157,17 @@ pub(crate) trait Catalog: Send + Sync + std::fmt::Debug {
     }
 
     /// The keys and texts on a shelf, in order of key.
-    async fn records(&self, _: &Shelf) -> Result<Vec<(String, String)>> {
-        Err(only_embedded("keeping the server's records"))
-    }
+    async fn records(&self, shelf: &Shelf) -> Result<Vec<(String, String)>>;
 
-    async fn record(&self, _: &Shelf, _key: &str) -> Result<Option<String>> {
-        Err(only_embedded("keeping the server's records"))
-    }
+    async fn record(&self, shelf: &Shelf, key: &str) -> Result<Option<String>>;
 }
 
 impl dyn Catalog {
+    /// Whether it is AWS Glue's: one without transactions, that other machines share, and where order has a price.
+    pub(crate) fn is_glue(&self) -> bool {
+        self.as_glue().is_some()
+    }
+
     pub(crate) async fn has_partitions(&self, table: &Table) -> Result<bool> {
         match self.partition_count(table).await? {
             Some(count) => Ok(count > 0),

@@ -19,6 +19,11 @@ pub(crate) struct Location(Arc<str>);
 impl Location {
     /// Reads `s3://`, `s3a://`, `s3n://`, `file://` or a path, which may be relative to the working folder.
     pub(crate) fn parse(text: &str) -> Result<Self> {
+        if text.is_empty() {
+            return Err(Kind::InvalidArguments
+                .error("the location is empty")
+                .hint("ALTER TABLE ... SET LOCATION gives one to a table or partition that has none"));
+        }
         let is_scheme = |word: &str| word.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'+');
         let Some((scheme, rest)) = text.split_once("://").filter(|(scheme, _)| is_scheme(scheme)) else {
             return Self::local(text.strip_prefix("file:").filter(|path| path.starts_with('/')).unwrap_or(text));

@@ -190,10 +190,6 @@ impl Catalog for Embedded {
         self.db.run(move |db| crawls::notes(db, scope, keys)).await
     }
 
-    fn can_be_served(&self) -> bool {
-        true
-    }
-
     async fn crawls_of(&self, crawler: &str, size: usize) -> Result<Vec<Crawl>> {
         let select = "SELECT definition FROM crawls WHERE definition ->> 'crawler' = ? ORDER BY rowid DESC LIMIT ?";
         let crawler = crawler.to_owned();

@@ -39,6 +39,7 @@ const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(120);
 pub(super) struct Client {
     storage: Storage,
     connection: Arc<OnceCell<Connection>>,
+    is_relay: bool,
 }
 
 #[derive(Debug)]
@@ -112,7 +113,12 @@ pub(super) fn take_list(reply: &mut Json, member: &str) -> Vec<Json> {
 
 impl Client {
     pub(super) fn new(storage: Storage) -> Self {
-        Self { storage, connection: Arc::default() }
+        Self { storage, connection: Arc::default(), is_relay: false }
+    }
+
+    /// The same connection, for calls that are marked as passed on.
+    pub(super) fn relaying(&self) -> Self {
+        Self { is_relay: true, ..self.clone() }
     }
 
     /// Tells this Glue from the others that the user reaches, as far as that is possible without a call.
@@ -147,9 +153,14 @@ impl Client {
         Ok(parse(operation, &self.send(operation, request).await?)?)
     }
 
-    pub(super) async fn send(&self, operation: &'static str, request: &Value) -> Result<Bytes, Failure> {
+    pub(super) async fn send(&self, operation: &str, request: &Value) -> Result<Bytes, Failure> {
         let sdk = &self.connection().await?.sdk;
-        let exchange = Exchange { operation, request: request.to_string().into(), seen: Arc::default() };
+        let exchange = Exchange {
+            target: format!("AWSGlue.{operation}"),
+            is_relay: self.is_relay,
+            request: request.to_string().into(),
+            seen: Arc::default(),
+        };
         let mut backoff = Backoff::default();
         loop {
             let outcome = Box::pin(sdk.get_catalog_import_status().customize().interceptor(exchange.clone()).send());
@@ -238,7 +249,8 @@ fn unanswered(operation: &str, cause: &(dyn std::error::Error + 'static)) -> Err
 /// Puts our operation and body into the SDK's request before it is signed, and keeps the body of the answer.
 #[derive(Clone, Debug)]
 struct Exchange {
-    operation: &'static str,
+    target: String,
+    is_relay: bool,
     request: Bytes,
     seen: Arc<Mutex<Seen>>,
 }
@@ -268,7 +280,10 @@ impl Intercept for Exchange {
         _: &mut ConfigBag,
     ) -> Result<(), BoxError> {
         let request = context.request_mut();
-        request.headers_mut().try_insert("x-amz-target", format!("AWSGlue.{}", self.operation))?;
+        request.headers_mut().try_insert("x-amz-target", self.target.clone())?;
+        if self.is_relay {
+            request.headers_mut().try_insert(super::Glue::RELAYED, "true")?;
+        }
         request.headers_mut().try_insert("content-length", self.request.len().to_string())?;
         *request.body_mut() = self.request.clone().into();
         Ok(())

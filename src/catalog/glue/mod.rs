@@ -44,9 +44,18 @@ pub(crate) struct Glue {
 }
 
 impl Glue {
+    /// The header of a call that is passed on, by which a server knows one that has come round to it again.
+    pub(crate) const RELAYED: &str = "x-owlet-relayed";
+
     /// What Glue cannot hold goes into a file in `folder`, or without one lasts as long as this value.
     pub(crate) fn new(storage: Storage, folder: Option<PathBuf>) -> Self {
         Self { client: Client::new(storage), folder, local: OnceCell::new() }
+    }
+
+    /// Passes on another's call. A fault comes with Glue's name for it.
+    pub(crate) async fn relay(&self, operation: &str, request: Json) -> Result<Vec<u8>, (String, Error)> {
+        let reply = self.client.relaying().send(operation, &Value::Object(request)).await;
+        reply.map(Vec::from).map_err(|failure| (failure.code.clone(), failure.into()))
     }
 
     async fn local(&self) -> Result<&Embedded> {
@@ -101,8 +110,8 @@ impl Catalog for Glue {
         Ok(Arc::new(Table { indexes: stored::indexes(&self.client, &table).await?, ..Table::clone(&table) }))
     }
 
-    fn is_glue(&self) -> bool {
-        true
+    fn as_glue(&self) -> Option<&Glue> {
+        Some(self)
     }
 
     async fn partition_count(&self, _: &Table) -> Result<Option<u64>> {

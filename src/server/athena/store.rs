@@ -1,19 +1,17 @@
 //! Keeps workgroups, named queries and prepared statements in the catalog, so that they outlive the server.
 //!
-//! Glue has no place for them: on that catalog they are kept in memory.
+//! Glue has no place for them: on that catalog they are kept in the data folder.
 
 use std::sync::Arc;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tokio::sync::OnceCell;
 
-use crate::catalog::{Catalog, Change, Embedded, Expect, Shelf};
-use crate::error::{Error, Kind, Result};
+use crate::catalog::{Catalog, Change, Expect, Shelf};
+use crate::error::{Error, Result};
 
 pub(super) struct Store {
     catalog: Arc<dyn Catalog>,
-    chosen: OnceCell<Arc<dyn Catalog>>,
 }
 
 /// Where one kind of thing is kept.
@@ -32,32 +30,20 @@ pub(super) fn remove(shelf: Shelf, key: &str, expect: Expect) -> Change {
 
 impl Store {
     pub fn new(catalog: Arc<dyn Catalog>) -> Self {
-        Self { catalog, chosen: OnceCell::new() }
-    }
-
-    async fn keeper(&self) -> Result<&Arc<dyn Catalog>> {
-        let choose = || async {
-            match self.catalog.record(&shelf(""), "").await {
-                Err(error) if error.kind() == Kind::NotSupported => {
-                    Ok(Arc::new(Embedded::in_memory()?) as Arc<dyn Catalog>)
-                }
-                outcome => outcome.map(|_| self.catalog.clone()),
-            }
-        };
-        self.chosen.get_or_try_init(choose).await
+        Self { catalog }
     }
 
     pub async fn get<T: DeserializeOwned>(&self, shelf: Shelf, key: &str) -> Result<Option<T>> {
-        self.keeper().await?.record(&shelf, key).await?.map(|text| decode(&text)).transpose()
+        self.catalog.record(&shelf, key).await?.map(|text| decode(&text)).transpose()
     }
 
     /// In order of key.
     pub async fn all<T: DeserializeOwned>(&self, shelf: Shelf) -> Result<Vec<T>> {
-        self.keeper().await?.records(&shelf).await?.iter().map(|(_, text)| decode(text)).collect()
+        self.catalog.records(&shelf).await?.iter().map(|(_, text)| decode(text)).collect()
     }
 
     pub async fn commit(&self, changes: Vec<Change>) -> Result<()> {
-        self.keeper().await?.commit(changes).await
+        self.catalog.commit(changes).await
     }
 }
 

@@ -8,7 +8,7 @@ use crate::server::api::{self, ApiError};
 pub(super) const INVALID: &str = "InvalidInputException";
 pub(super) const EXISTS: &str = "AlreadyExistsException";
 pub(super) const CONCURRENT: &str = "ConcurrentModificationException";
-const NOT_FOUND: &str = "EntityNotFoundException";
+pub(super) const NOT_FOUND: &str = "EntityNotFoundException";
 
 /// What an operation gives.
 pub(super) type Outcome<T = Value> = Result<T, Fault>;

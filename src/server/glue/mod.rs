@@ -11,6 +11,7 @@ mod fault;
 mod functions;
 mod indexes;
 mod partitions;
+mod relay;
 mod runs;
 mod search;
 mod statistics;
@@ -32,8 +33,8 @@ use super::api::{self, ApiError, Reply};
 const ATTEMPTS: usize = 200;
 
 pub(super) async fn call(server: &Arc<Server>, head: &Parts, operation: &str, body: &[u8]) -> Reply {
-    if !server.session.catalog().can_be_served() {
-        return Err(ApiError::new(INVALID, "this server's catalog is in Glue itself: call that directly"));
+    if let Some(glue) = server.session.catalog().as_glue() {
+        return relay::call(glue, head, operation, body).await.map_err(|fault| fault.error);
     }
     let mut attempts = 1;
     loop {

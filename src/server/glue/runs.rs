@@ -106,7 +106,7 @@ pub(super) async fn stop(call: &Call<'_>) -> Outcome {
 /// Starts crawlers as they fall due, until the server stops. Times that passed while none ran are not made up for.
 pub(in crate::server) async fn run_schedules(server: Arc<Server>) {
     let (mut stopping, mut since) = (server.stopping.clone(), Utc::now());
-    while server.session.catalog().can_be_served() {
+    loop {
         let to_next_minute = MINUTE - Utc::now().timestamp_millis().unsigned_abs() % MINUTE;
         tokio::select! {
             () = tokio::time::sleep(Duration::from_millis(to_next_minute)) => {}
