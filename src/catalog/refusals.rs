@@ -15,7 +15,7 @@ pub(super) fn already_exists(what: String) -> Error {
 }
 
 pub(super) fn describe_table(table: &Table) -> String {
-    format!("{} `{}`", if table.view.is_some() { "view" } else { "table" }, table.name)
+    format!("{} `{}`", if table.is_view() { "view" } else { "table" }, table.name)
 }
 
 pub(super) fn describe_partition(table: &Table, values: &[String]) -> String {

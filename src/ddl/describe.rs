@@ -109,7 +109,7 @@ fn columns(lines: &mut Lines, table: &Table, descriptor: &Descriptor) {
 }
 
 fn table_type(table: &Table) -> &'static str {
-    if table.view.is_some() { "VIRTUAL_VIEW" } else { "EXTERNAL_TABLE" }
+    if table.is_view() { "VIRTUAL_VIEW" } else { "EXTERNAL_TABLE" }
 }
 
 fn formatted(lines: &mut Lines, table: &Table, partition: Option<&Partition>, descriptor: &Descriptor) {

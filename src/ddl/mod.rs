@@ -105,9 +105,9 @@ async fn described(name: &TableRef, context: &Context) -> Result<Arc<Table>> {
 
 async fn table(name: &TableRef, context: &Context) -> Result<Arc<Table>> {
     let found = table_or_view(name, context).await?;
-    match found.view {
-        Some(_) => Err(Kind::NotSupported.error(format!("`{}` is a view, not a table", found.name)).at(name.at)),
-        None => Ok(found),
+    match found.is_view() {
+        true => Err(Kind::NotSupported.error(format!("`{}` is a view, not a table", found.name)).at(name.at)),
+        false => Ok(found),
     }
 }
 
@@ -131,7 +131,7 @@ async fn drop_database(name: &Placed, cascade: bool, context: &Context) -> Resul
 
 async fn drop_table(name: &TableRef, view: bool, context: &Context) -> Result<()> {
     let found = table_or_view(name, context).await?;
-    if found.view.is_some() != view {
+    if found.is_view() != view {
         let (what, statement) = if view { ("table", "DROP TABLE") } else { ("view", "DROP VIEW") };
         let error = Kind::GenericUserError.error(format!("`{}` is a {what}", found.name));
         return Err(error.at(name.at).hint(format!("use {statement}")));

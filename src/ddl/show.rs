@@ -31,8 +31,7 @@ pub(super) async fn run(show: &Show, context: &Context) -> Result<Rows> {
                 None => context.catalog.require_database(&context.database).await?,
             };
             let (heading, names) = if *only_views {
-                let views =
-                    context.catalog.tables(&database.name).await?.into_iter().filter(|table| table.view.is_some());
+                let views = context.catalog.tables(&database.name).await?.into_iter().filter(|table| table.is_view());
                 ("views", views.map(|view| view.name.table.clone()).collect())
             } else {
                 ("tab_name", context.catalog.table_names(&database.name).await?)
@@ -117,6 +116,9 @@ async fn definition(name: &TableRef, wants_view: bool, context: &Context) -> Res
         let error = Kind::NotSupported.error(format!("`{}` is a {what}", table.name)).at(name.at);
         Err(error.hint(format!("use SHOW CREATE {}", what.to_uppercase())))
     };
+    if table.is_view() && table.view.is_none() {
+        crate::catalog::shape::check_readable(&table).map_err(|error| error.at(name.at))?;
+    }
     let (heading, text) = match (&table.view, wants_view) {
         (Some(view), true) => {
             let [database, name] = [&table.name.database, &table.name.table].map(|name| name.replace('"', "\"\""));

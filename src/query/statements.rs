@@ -55,7 +55,7 @@ async fn create_view(view: CreateView, context: &Context) -> Result<()> {
     new.view = Some(View { query: view.text, database: context.database.clone() });
     new.stamp(context.now);
     let change = match context.catalog.table(&new.name).await? {
-        Some(old) if view.replace && old.view.is_some() => {
+        Some(old) if view.replace && old.is_view() => {
             // What other tools have attached to the view stays.
             let theirs = old.properties.clone().into_iter().filter(|(key, _)| key != "comment");
             new.properties = theirs.chain(new.properties).collect();

@@ -99,7 +99,7 @@ fn of_tables<R>(rows: &[R], name: fn(&R) -> &TableName, rest: Vec<Values>) -> Ve
 }
 
 fn tables(tables: &[Arc<Table>]) -> Vec<Values> {
-    let kind = text("table_type", tables, |table| if table.view.is_some() { "VIEW" } else { "BASE TABLE" });
+    let kind = text("table_type", tables, |table| if table.is_view() { "VIEW" } else { "BASE TABLE" });
     of_tables(tables, |table| &table.name, vec![kind])
 }
 

@@ -436,6 +436,25 @@ def test_what_we_cannot_read_is_listed_and_refused(scene):
     assert "Iceberg" in scene.owlet.error("ALTER TABLE iceberg ADD COLUMNS (w int)")
 
 
+def test_a_view_of_hives_can_be_listed_replaced_and_dropped_as_a_view(scene):
+    for name in ["a", "b"]:
+        scene.create(Name=name, TableType="VIRTUAL_VIEW", ViewOriginalText='SELECT "v"', ViewExpandedText='SELECT "v"')
+    assert scene.owlet.rows("SHOW VIEWS") == [("a",), ("b",)]
+    kinds = "SELECT table_type FROM information_schema.tables WHERE table_schema = 'default'"
+    assert scene.owlet.rows(kinds) == [("VIEW",)] * 2
+    assert "is a view" in scene.owlet.error("ALTER TABLE a ADD COLUMNS (w int)")
+    assert "not in Athena's encoding" in scene.owlet.error("SHOW CREATE VIEW a")
+    assert scene.owlet.rows("CREATE OR REPLACE VIEW a AS SELECT 7 AS v; DROP VIEW b; SELECT v FROM a") == [(7,)]
+    assert scene.owlet.rows("SHOW TABLES") == [("a",)]
+
+
+def test_a_table_with_no_location_says_how_to_give_it_one(scene):
+    scene.create(Name="t", StorageDescriptor=TEXT | {"Columns": [{"Name": "v", "Type": "int"}]})
+    assert "SET LOCATION" in scene.owlet.error("SELECT * FROM t")
+    scene.fill(3)
+    assert scene.owlet.rows(f"ALTER TABLE t SET LOCATION '{scene.lake}/t'; SELECT sum(v) FROM t") == [(3,)]
+
+
 def test_a_table_of_glues_own_crawler_keeps_its_partitions_schemas(scene):
     storage = TEXT | {"Location": str(scene.lake), "Columns": [{"Name": "v", "Type": "int"}]}
     marks = {"UPDATED_BY_CRAWLER": "theirs", "CrawlerSchemaSerializerVersion": "1.0"}

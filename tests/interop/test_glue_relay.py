@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import time
 
 import loopback
 import pytest
@@ -28,11 +29,8 @@ def start(behind, tmp_path):
 
 def query(athena, sql):
     started = athena.start_query_execution(QueryString=sql)["QueryExecutionId"]
-    while athena.get_query_execution(QueryExecutionId=started)["QueryExecution"]["Status"]["State"] in {
-        "QUEUED",
-        "RUNNING",
-    }:
-        pass
+    while "CompletionDateTime" not in athena.get_query_execution(QueryExecutionId=started)["QueryExecution"]["Status"]:
+        time.sleep(0.05)
     rows = athena.get_query_results(QueryExecutionId=started)["ResultSet"]["Rows"]
     return [[cell["VarCharValue"] for cell in row["Data"]] for row in rows[1:]]
 

@@ -82,15 +82,25 @@ pub(crate) fn table_input(table: &Table) -> Json {
     })))
 }
 
+impl Table {
+    /// True also of a view that Hive or Spark made, whose query we cannot read.
+    pub(crate) fn is_view(&self) -> bool {
+        let is_marked = || table_input(self).get("TableType").is_some_and(|kind| kind == VIEW);
+        self.view.is_some() || (!self.kept.is_empty() && is_marked())
+    }
+}
+
 /// Fails on what a Glue client may store and no query can read.
 pub(crate) fn check_readable(table: &Table) -> Result<()> {
     if table.kept.is_empty() && table.descriptor.kept.is_empty() {
         return Ok(());
     }
     let (name, stored) = (&table.name, table_input(table));
-    if stored.get("TableType").is_some_and(|kind| kind == VIEW) {
+    if table.is_view() {
         let error = Error::unsupported(format!("the view `{name}`, which is not in Athena's encoding,"));
-        return Err(error.hint("a view that Hive or Spark made is in another SQL; create it again here"));
+        return Err(
+            error.hint("a view that Hive or Spark made is in another SQL; CREATE OR REPLACE VIEW defines it again")
+        );
     }
     if stored.contains_key("TargetTable") {
         return Err(Error::unsupported(format!("the resource link `{name}`")).hint("query the table that it names"));
