@@ -7,7 +7,7 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, UInt32Array, make_array, make_comparator};
-use datafusion::arrow::compute::{SortOptions, and_kleene, interleave, take};
+use datafusion::arrow::compute::{SortOptions, interleave, take};
 use datafusion::arrow::datatypes::{DataType, Decimal128Type, Float32Type, Float64Type};
 use itertools::Itertools;
 
@@ -37,9 +37,6 @@ pub(super) const FUNCTIONS: &[Function] = &[
     }),
     scalar("$less_or_equal(O, O) -> boolean", "", |a| {
         between_doubles(a, |x, y| x <= y)?.map_or_else(|| ordered(a, Ordering::is_le), Ok)
-    }),
-    scalar("$both(boolean, boolean) -> boolean", "", |a| {
-        Ok(Arc::new(and_kleene(a.array(0)?.as_boolean(), a.array(1)?.as_boolean())?))
     }),
     scalar("$can_order(O, O) -> boolean", "", |a| {
         let (left, right) = (a.array(0)?, a.array(1)?);

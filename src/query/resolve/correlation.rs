@@ -62,10 +62,9 @@ pub(super) fn check(subqueries: &[Correlated], roots: &[(&Relation, Vec<Slot>)])
             Role::Lateral(_) => rows.outputs().into_iter().filter(|slot| used.contains(slot)).collect(),
             _ => column.iter().cloned().collect(),
         };
-        let mut read = HashSet::new();
-        let pruned = rows.pruned(&needed, &mut read);
-        let judge = Judge { drops_columns: drops_columns(rows, &outer, &read), outer, role: *role };
-        judge.whole(&pruned).map_err(|error| error.at(*position))?;
+        let pruned = rows.pruned(&needed, &mut HashSet::new());
+        let projects = !only_filters(&pruned) || beneath_projections(rows).outputs().len() != needed.len();
+        Judge { outer, projects, role: *role }.whole(&pruned).map_err(|error| error.at(*position))?;
     }
     Ok(())
 }
@@ -78,7 +77,8 @@ const JOIN_INSTEAD: &str = "write it as a join with a subquery that does not rea
 
 struct Judge {
     outer: Vec<Slot>,
-    drops_columns: bool,
+    /// Whether it gives anything but the very columns that its WHERE filters.
+    projects: bool,
     role: Role,
 }
 
@@ -205,9 +205,9 @@ impl Judge {
 
     fn filtered(&self, input: &Relation, condition: &Scalar) -> Result<Risen> {
         let mut risen = self.rise(input)?;
-        // Where it drops columns, Trino moves the reading of fields beneath the filter, out of the join's reach.
+        // Under a projection, Trino moves the reading of fields beneath the filter, out of the join's reach.
         let is_taken_apart = |row: &Slot| self.outer.contains(row) && !is_whole(row, condition);
-        if self.drops_columns && condition.slots().iter().any(is_taken_apart) {
+        if self.projects && condition.slots().iter().any(is_taken_apart) {
             return Err(refusal("that reads a field of an outer row", "select the field as a column of its own first"));
         }
         let own =
@@ -272,11 +272,15 @@ fn is_unnest(rows: &Relation, passes: fn(&Step) -> bool) -> bool {
     matches!(core.step, Step::Unnest { .. }) && core.inputs.iter().all(Relation::has_one_row)
 }
 
-/// Whether a filter on the outer row passes on a column that nothing reads.
-fn drops_columns(rows: &Relation, outer: &[Slot], read: &HashSet<Slot>) -> bool {
-    let is_correlated = matches!(&rows.step, Step::Filter(on) if on.reads_any(outer));
-    (is_correlated && rows.outputs().iter().any(|slot| !read.contains(slot)))
-        || rows.inputs.iter().any(|input| drops_columns(input, outer, read))
+/// Whether it is a filter under projections that compute nothing.
+fn only_filters(rows: &Relation) -> bool {
+    match (&rows.step, &rows.inputs[..]) {
+        (Step::Extend(columns), [input]) if columns.iter().all(|(_, value)| copied(value).is_some()) => {
+            only_filters(input)
+        }
+        (Step::Keep(_), [input]) => only_filters(input),
+        (step, _) => matches!(step, Step::Filter(_)),
+    }
 }
 
 /// The column that a value is only another name for.

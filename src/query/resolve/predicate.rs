@@ -79,8 +79,12 @@ impl Resolver<'_> {
             let tests = [Operator::GtEq, Operator::LtEq].into_iter().zip(bounds);
             let tests = tests.map(|(operator, bound)| checked(operator, vec![value.clone(), bound]));
             let tests = tests.collect::<Result<Vec<_>>>()?;
-            // Either test can fail on a NULL inside, whatever the other says.
-            if value.ty.is_nested() { Scalar::call("$both", tests) } else { Ok(Scalar::all(tests)) }
+            if !value.ty.is_nested() {
+                return Ok(Scalar::all(tests));
+            }
+            // A test can fail on a NULL inside, so the first always runs, and the second unless the first is false.
+            let is_below = tests.iter().take(1).map(|first| (first.clone().negated(), Scalar::boolean(false)));
+            Ok(Scalar::case(is_below, Scalar::all(tests.clone())))
         })
     }
 
