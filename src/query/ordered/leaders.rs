@@ -6,7 +6,7 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{BooleanArray, RecordBatch};
+use datafusion::arrow::array::{BooleanArray, BooleanBufferBuilder, RecordBatch};
 use datafusion::arrow::buffer::BooleanBuffer;
 use datafusion::arrow::compute::{BatchCoalescer, filter_record_batch};
 use datafusion::arrow::datatypes::{Field, Schema};
@@ -26,7 +26,7 @@ use super::operator::{Flow, Operator, Task};
 /// The bars are not raised for fewer rows than this.
 const FEWEST_JUDGED: usize = 1 << 14;
 /// After this many rows it is fair to ask whether enough are being dropped.
-const TRIAL_ROWS: usize = 1 << 20;
+const TRIAL_ROWS: usize = 200_000;
 /// Rows are numbered in 32 bits.
 const MOST_HELD: usize = 1 << 30;
 
@@ -57,13 +57,13 @@ impl Contest {
     }
 
     /// The last leader among one partition's rows, unless there are places left.
-    fn bar(&self, rows: &mut [u32], keys: &Rows) -> Option<u32> {
-        let (key, last) = (|row: &u32| keys.row(*row as usize).data(), self.places - 1);
+    fn bar(&self, rows: &mut [Entrant], keys: &Rows) -> Option<Entrant> {
+        let (order, last) = (|a: &Entrant, b: &Entrant| a.compare(keys, b, keys), self.places - 1);
         if self.ranking == Ranking::DenseRank {
-            rows.sort_unstable_by_key(key);
-            return rows.iter().dedup_by(|a, b| key(a) == key(b)).nth(last).copied();
+            rows.sort_unstable_by(order);
+            return rows.iter().dedup_by(|a, b| order(a, b).is_eq()).nth(last).copied();
         }
-        (last < rows.len()).then(|| *rows.select_nth_unstable_by_key(last, |row| (key(row), *row)).1)
+        (last < rows.len()).then(|| *rows.select_nth_unstable_by(last, |a, b| order(a, b).then(a.row.cmp(&b.row))).1)
     }
 
     /// Whether a row is a leader, given how its key and its arrival compare with the bar's.
@@ -73,13 +73,37 @@ impl Contest {
     }
 }
 
+/// A row with the start of its key, which settles most comparisons without a trip to another part of memory.
+#[derive(Clone, Copy, Default)]
+struct Entrant {
+    start: [u32; 3],
+    row: u32,
+}
+
+impl Entrant {
+    #[inline]
+    fn new(row: usize, key: &[u8]) -> Self {
+        let word = |at: usize| match key.get(at..).unwrap_or_default() {
+            [a, b, c, d, ..] => u32::from_be_bytes([*a, *b, *c, *d]),
+            short => short.iter().zip([24, 16, 8]).map(|(byte, shift)| u32::from(*byte) << shift).sum(),
+        };
+        Self { start: [word(0), word(4), word(8)], row: row as u32 }
+    }
+
+    #[inline]
+    fn compare(&self, keys: &Rows, other: &Self, other_keys: &Rows) -> Ordering {
+        let whole = || keys.row(self.row as usize).cmp(&other_keys.row(other.row as usize));
+        self.start.cmp(&other.start).then_with(whole)
+    }
+}
+
 struct Leaders {
     contest: Contest,
     encoder: Encoder,
     /// Numbers the partitions, if there are several.
     partitions: Option<Box<dyn GroupValues>>,
     /// For each partition, one of the rows held.
-    bars: Vec<Option<u32>>,
+    bars: Vec<Option<Entrant>>,
     batches: Vec<RecordBatch>,
     bytes: usize,
     /// The key and the partition of each row held.
@@ -116,7 +140,7 @@ impl Leaders {
             if is_short || self.owners.len() > FEWEST_JUDGED.max(2 * kept) {
                 self.raise_bars()?;
                 kept = self.owners.len();
-                if is_short || kept > MOST_HELD || (seen > TRIAL_ROWS && kept > seen / 4 * 3) {
+                if is_short || kept > MOST_HELD || (seen > TRIAL_ROWS && kept > seen / 10 * 9) {
                     return Ok(stream::iter(self.batches).map(Ok).chain(task.input).boxed());
                 }
             }
@@ -141,8 +165,8 @@ impl Leaders {
         }
         self.bars.resize(self.partitions.as_ref().map_or(1, |known| known.len()), None);
         let cleared = BooleanBuffer::collect_bool(rows, |row| {
-            let clears = |bar: u32| self.contest.clears(keys.row(row).cmp(&self.keys.row(bar as usize)), true);
-            self.bars[owners[row]].is_none_or(clears)
+            let entrant = Entrant::new(row, keys.row(row).data());
+            self.bars[owners[row]].is_none_or(|bar| self.contest.clears(entrant.compare(&keys, &bar, &self.keys), true))
         });
         for row in cleared.set_indices() {
             self.keys.push(keys.row(row));
@@ -158,22 +182,27 @@ impl Leaders {
     /// Finds each partition's leaders, and lets go of its other rows.
     fn raise_bars(&mut self) -> Result<()> {
         let Some(schema) = self.batches.first().map(RecordBatch::schema) else { return Ok(()) };
-        let (mut rows, starts) = by_owner(&self.owners, self.bars.len());
-        let bars = starts.windows(2).map(|ends| self.contest.bar(&mut rows[ends[0]..ends[1]], &self.keys));
-        let bars = bars.collect_vec();
         let keys = std::mem::replace(&mut self.keys, self.encoder.empty());
         let owners = std::mem::take(&mut self.owners);
-        let stays = BooleanBuffer::collect_bool(owners.len(), |row| {
-            let clears = |bar: usize| self.contest.clears(keys.row(row).cmp(&keys.row(bar)), row > bar);
-            bars[owners[row] as usize].is_none_or(|bar| clears(bar as usize))
-        });
+        let (mut rows, starts) = by_owner(&owners, &keys, self.bars.len());
+        let mut stays = BooleanBufferBuilder::new(owners.len());
+        stays.append_n(owners.len(), true);
+        for (ends, bar) in starts.windows(2).zip(&mut self.bars) {
+            let rows = &mut rows[ends[0]..ends[1]];
+            *bar = self.contest.bar(rows, &keys);
+            let Some(bar) = bar else { continue };
+            for row in rows.iter().filter(|row| row.row != bar.row) {
+                stays.set_bit(row.row as usize, self.contest.clears(row.compare(&keys, bar, &keys), row.row > bar.row));
+            }
+        }
+        let stays = stays.finish();
+        // A row's new number is never above its old one, so a bar that has moved matches no later row.
         for (place, row) in (0..).zip(stays.set_indices()) {
-            let owner = owners[row];
-            if bars[owner as usize] == Some(row as u32) {
-                self.bars[owner as usize] = Some(place);
+            if let Some(bar) = self.bars[owners[row] as usize].as_mut().filter(|bar| bar.row as usize == row) {
+                bar.row = place;
             }
             self.keys.push(keys.row(row));
-            self.owners.push(owner);
+            self.owners.push(owners[row]);
         }
         let (mut gathered, mut start) = (BatchCoalescer::new(schema, FEWEST_JUDGED / 2), 0);
         for batch in self.batches.drain(..) {
@@ -191,14 +220,14 @@ impl Leaders {
 }
 
 /// The rows of one partition after those of another, and where each partition starts and the last one ends.
-fn by_owner(owners: &[u32], partitions: usize) -> (Vec<u32>, Vec<usize>) {
+fn by_owner(owners: &[u32], keys: &Rows, partitions: usize) -> (Vec<Entrant>, Vec<usize>) {
     let mut starts = vec![0; partitions + 1];
     owners.iter().for_each(|owner| starts[*owner as usize] += 1);
     (1..=partitions).for_each(|at| starts[at] += starts[at - 1]);
-    let mut rows = vec![0; owners.len()];
+    let mut rows = vec![Entrant::default(); owners.len()];
     for (row, owner) in owners.iter().enumerate().rev() {
         starts[*owner as usize] -= 1;
-        rows[starts[*owner as usize]] = row as u32;
+        rows[starts[*owner as usize]] = Entrant::new(row, keys.row(row).data());
     }
     (rows, starts)
 }
