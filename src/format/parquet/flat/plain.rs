@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use datafusion::arrow::array::{ArrayData, ArrayRef, make_array};
+use datafusion::arrow::array::{ArrayData, ArrayRef, StringViewArray, make_array};
 use datafusion::arrow::buffer::Buffer;
 use datafusion::arrow::datatypes::{ArrowNativeType, DataType};
 use datafusion::parquet::basic::Type as Physical;
@@ -16,6 +16,8 @@ use crate::format::text::kernel::Views;
 
 /// The bytes before each string, which give its length.
 const LENGTH: usize = 4;
+/// Strings that take up to this many bytes each, on average, are copied.
+const SHORT_STRING: usize = 20;
 
 /// How a column's values are kept, and what they become.
 #[derive(Clone, Copy, PartialEq)]
@@ -99,6 +101,7 @@ impl Plain {
             Layout::Decimal8 => self.fixed(picks, |bytes| i128::from(i64::from_le_bytes(bytes))),
             Layout::Decimal(width) => Buffer::from_vec(picks.map(|at| big_endian(&self.bytes[at * width..], width))),
             Layout::Int96 => self.fixed(picks, microseconds),
+            Layout::Text if let Some(text) = self.in_place(picks) => return Ok(Arc::new(text)),
             Layout::Text => {
                 let text = self.views(picks).into_text(None);
                 return Ok(Arc::new(text.map_err(|_| ParquetError::General("a string is not UTF-8".into()))?));
@@ -114,6 +117,21 @@ impl Plain {
             Picks::Span(span) => all[span.start as usize..span.end as usize].iter().map(|one| value(*one)).collect(),
             Picks::Listed(_) => picks.map(|at| value(all[at])),
         })
+    }
+
+    /// A run of long strings is left in its page.
+    fn in_place(&self, picks: &Picks) -> Option<StringViewArray> {
+        let Picks::Span(span) = picks else { return None };
+        let starts = self.starts.get(span.start as usize..=span.end as usize)?;
+        let (first, end) = (*starts.first()?, *starts.last()?);
+        if (end - first) as usize <= SHORT_STRING * span.len() {
+            return None;
+        }
+        let spans = starts
+            .iter()
+            .zip(&starts[1..])
+            .map(|(start, next)| (start - first + LENGTH as u32, next - start - LENGTH as u32));
+        Views::in_place(self.bytes.slice(first as usize..end as usize).into(), spans)
     }
 
     fn views(&self, picks: &Picks) -> Views {

@@ -95,6 +95,24 @@ impl Views {
         self.views.push(view);
     }
 
+    /// Strings that stay where they are, each given by its offset and length. `None` unless all the bytes are ASCII.
+    pub(crate) fn in_place(data: Buffer, spans: impl ExactSizeIterator<Item = (u32, u32)>) -> Option<StringViewArray> {
+        let bytes = Some(data.as_slice()).filter(|bytes| bytes.is_ascii())?;
+        let mut views = Vec::with_capacity(spans.len());
+        for (offset, length) in spans {
+            let rest = bytes.get(offset as usize..)?;
+            let value = rest.get(..length as usize)?;
+            views.push(match rest.first_chunk() {
+                Some(head) if value.len() > INLINE => {
+                    u128::from(offset) << 96 | u128::from(u32::from_le_bytes(*head)) << 32 | u128::from(length)
+                }
+                _ => make_view(value, 0, offset),
+            });
+        }
+        // SAFETY: each view is made from bytes of `data`, and any run of ASCII is UTF-8.
+        Some(unsafe { StringViewArray::new_unchecked(views.into(), vec![data], None) })
+    }
+
     pub(crate) fn into_binary(self, nulls: Option<NullBuffer>) -> BinaryViewArray {
         assert!(u32::try_from(self.data.len()).is_ok(), "a block is far smaller");
         assert!(nulls.as_ref().is_none_or(|nulls| nulls.len() == self.views.len()), "one bit a value");
@@ -127,6 +145,14 @@ mod tests {
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn views_in_place_are_valid_or_refused(text in "[a-z]{0,60}é?", offset in 0..40_u32, length in 0..30_u32) {
+            let array = Views::in_place(Buffer::from(text.as_bytes()), [(offset, length)].into_iter());
+            let expected = text.get(offset as usize..(offset + length) as usize).filter(|_| text.is_ascii());
+            prop_assert!(array.iter().all(|array| array.to_data().validate_full().is_ok()));
+            prop_assert_eq!(array.as_ref().map(|array| array.value(0)), expected);
+        }
 
         #[test]
         fn views_are_valid_and_hold_their_bytes(

@@ -4,11 +4,16 @@ use std::hash::{BuildHasher, Hash};
 
 use foldhash::fast::RandomState;
 
-/// A table with a slot for every integer in a range is used while that takes at most this many slots for each key,
-/// or this many in all.
-const SLOTS_PER_KEY: u64 = 16;
-const FEW_SLOTS: u64 = 1 << 17;
 const FIRST_SIZE: usize = 1024;
+
+/// How many keys it takes for a table with a slot for every integer in a range to be worth its memory.
+fn keys_needed(range: u64) -> u64 {
+    match range {
+        ..0x4_0000 => 0,
+        0x4_0000..0x100_0000 => range / 128,
+        _ => range / 16,
+    }
+}
 
 /// Takes the next number. Slots hold a number plus one, so that zeroed memory is an empty table.
 #[inline]
@@ -98,9 +103,9 @@ impl Integers {
         for (done, (key, number)) in keys.iter().zip(numbers).enumerate() {
             let at = usize::try_from(key.wrapping_sub(least).cast_unsigned());
             let Some(slot) = at.ok().and_then(|at| slots.get_mut(at)) else { return done };
-            // Whether a key is new is hard to foresee, so there is no branch on it.
-            *count += u32::from(*slot == 0);
-            *slot = std::hint::select_unpredictable(*slot == 0, *count, *slot);
+            if *slot == 0 {
+                *slot = claim(count);
+            }
             *number = *slot as usize - 1;
         }
         keys.len()
@@ -115,14 +120,13 @@ impl Integers {
         let keys = known.iter().map(|(key, _)| key).chain(coming);
         let (least, greatest) = keys.fold((i64::MAX, i64::MIN), |(low, high), key| (low.min(*key), high.max(*key)));
         let range = greatest.abs_diff(least);
-        if range < FEW_SLOTS.max(SLOTS_PER_KEY * (known.len() + coming.len()) as u64) {
+        if keys_needed(range) <= (known.len() + coming.len()) as u64 {
             let margin = range / 4 + 64;
             self.least = least.wrapping_sub_unsigned(margin);
             self.direct = vec![0; (range + 2 * margin) as usize];
             known.into_iter().for_each(|(key, held)| self.direct[key.wrapping_sub(self.least) as usize] = held);
         } else {
-            // Once keys are as many as this, the range that they have now would be narrow enough.
-            self.next_look = usize::try_from(range / SLOTS_PER_KEY).unwrap_or(usize::MAX).max(2 * known.len());
+            self.next_look = usize::try_from(keys_needed(range)).unwrap_or(usize::MAX).max(2 * known.len());
             known.into_iter().for_each(|(key, held)| _ = self.hashed.add(key, held));
         }
     }
