@@ -10,7 +10,28 @@ use datafusion::arrow::array::{
 use datafusion::arrow::buffer::OffsetBuffer;
 use datafusion::arrow::datatypes::{ByteViewType, DataType};
 use datafusion::error::Result;
+use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode};
+use datafusion::physical_plan::{ChildrenPropertiesMode, ExecutionPlan, ReplaceChildrenOptions};
+use futures::StreamExt;
 use itertools::Itertools;
+
+use super::operator::Operator;
+
+type Plan = Arc<dyn ExecutionPlan>;
+
+/// The join that `node` is, holding compact rows. Dividing rows among threads leaves their text in buffers that are
+/// mostly empty, and a join keeps all of one side.
+pub(super) fn built_side(node: &Plan, join: &HashJoinExec) -> Result<Option<Plan>> {
+    let has_text = join.left().schema().fields().iter().any(|field| !field.data_type().is_primitive());
+    if !has_text || *join.partition_mode() != PartitionMode::Partitioned {
+        return Ok(None);
+    }
+    let built = Operator::over(join.left(), ("Compact", "text".to_owned()), None, |task| {
+        Ok(task.input.map(|batch| compacted(&batch?, &mut 0)).boxed())
+    });
+    let options = ReplaceChildrenOptions::new(ChildrenPropertiesMode::Keep);
+    node.clone().replace_children(vec![built, join.right().clone()], options).map(Some)
+}
 
 /// The same rows. About how many bytes they take is added to `size`.
 pub(super) fn compacted(batch: &RecordBatch, size: &mut usize) -> Result<RecordBatch> {

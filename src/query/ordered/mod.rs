@@ -16,6 +16,7 @@ use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::error::Result;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::filter::FilterExec;
+use datafusion::physical_plan::joins::HashJoinExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::windows::WindowAggExec;
 
@@ -25,6 +26,8 @@ pub(super) fn rewrite(plan: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionP
             ranked::pruned(&node, filter)?
         } else if let Some(planned) = node.downcast_ref::<SortExec>() {
             sort::operator(planned)?
+        } else if let Some(join) = node.downcast_ref::<HashJoinExec>() {
+            compact::built_side(&node, join)?
         } else {
             node.downcast_ref::<WindowAggExec>().map(window::operator)
         };
