@@ -74,7 +74,12 @@ impl Template {
         let (json, (end, starts)) = (*json, self.starts.split_last_mut()?);
         for (step, start) in self.steps.iter_mut().zip(starts) {
             let text = json.ahead::<WIDTH>(at)?;
-            if (0..WIDTH).fold(0, |differs, n| differs | (text[n] ^ step.literal[n]) & step.mask[n]) != 0 {
+            // A plain loop, since `fold` is not always inlined, and then it is a call for each step.
+            let mut differs = 0;
+            for ((byte, literal), mask) in text.iter().zip(&step.literal).zip(&step.mask) {
+                differs |= (byte ^ literal) & mask;
+            }
+            if differs != 0 {
                 return None;
             }
             (*start, at) = (at as u32, at + step.length);
