@@ -33,7 +33,7 @@ pub(crate) use glue::Glue;
 pub(crate) use kept::{Json, Kept};
 pub(crate) use key::{KeyValue, NULL_PARTITION, key_array};
 pub(crate) use model::*;
-pub(crate) use page::{Bookmark, PageRequest};
+pub(crate) use page::{Bookmark, PageRequest, ValueTest};
 pub(crate) use records::{Expect, Shelf};
 pub(crate) use value_set::{PartitionFilter, ValueRange, ValueSet};
 pub(crate) use writes::{PendingWrite, WriteId, WriteSnapshot};

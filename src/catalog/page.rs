@@ -3,11 +3,14 @@
 use serde::{Deserialize, Serialize};
 
 use super::PartitionFilter;
+use crate::error::Result;
+
+pub(crate) type ValueTest = dyn Fn(&[&str]) -> Result<bool> + Send;
 
 pub(crate) struct PageRequest {
     pub filter: PartitionFilter,
     /// A further test of the raw values that pass the filter.
-    pub test: Box<dyn Fn(&[&str]) -> bool + Send>,
+    pub test: Box<ValueTest>,
     pub after: Option<Bookmark>,
     pub size: usize,
 }

@@ -86,7 +86,10 @@ pub(crate) fn narrow(table: &Table, condition: &Condition, request: PageRequest)
         return Err(mismatch(&keys[place], literal));
     }
     let filter = test.filter(table);
-    Ok(PageRequest { filter, test: Box::new(move |values| other(values) && test.holds(&keys, values)), ..request })
+    let both = move |values: &[&str]| -> Result<bool> {
+        Ok(other(values)? && (test.holds(&keys, values) || test.check_values(&keys, values).map(|()| false)?))
+    };
+    Ok(PageRequest { filter, test: Box::new(both), ..request })
 }
 
 /// A condition with its names and literals resolved, and each NOT pushed down to a key.
@@ -148,6 +151,15 @@ impl Test {
             Self::Spelled(place, raw) => Some((*place, raw)),
             Self::All(tests) | Self::Any(tests) => tests.iter().find_map(Self::spelling),
             _ => None,
+        }
+    }
+
+    /// Fails if a value that is compared is not of its key's type, since nobody can say whether it passes.
+    fn check_values(&self, keys: &[Column], values: &[&str]) -> Result<()> {
+        match self {
+            Self::In(place, _) => KeyValue::read(values[*place], &keys[*place]).map(drop),
+            Self::All(tests) | Self::Any(tests) => tests.iter().try_for_each(|test| test.check_values(keys, values)),
+            _ => Ok(()),
         }
     }
 

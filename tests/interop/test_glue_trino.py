@@ -11,7 +11,8 @@ from glue_shapes import add_partitions, table_input
 pytestmark = pytest.mark.skipif(os.environ.get("TRINO") != "install", reason="set TRINO=install to start a Trino")
 
 
-def test_trino_and_owlet_share_a_catalog(server, owlet, tmp_path, subtests):
+def test_trino_and_owlet_share_a_catalog(serve, owlet, tmp_path, subtests):
+    server = serve("--allow-dir", tmp_path)
     metastore = {
         "hive.metastore": "glue",
         "hive.metastore.glue.endpoint-url": server.endpoint,

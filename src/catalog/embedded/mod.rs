@@ -231,7 +231,7 @@ async fn next_page((db, mut cursor): (Shared, Cursor)) -> Result<Option<(Vec<Par
     if cursor.is_done() {
         return Ok(None);
     }
-    let (page, cursor) = db.run(move |db| Ok((cursor.next_page(db, &|_| true)?, cursor))).await?;
+    let (page, cursor) = db.run(move |db| Ok((cursor.next_page(db, &|_| Ok(true))?, cursor))).await?;
     Ok((!page.is_empty()).then_some((page, (db, cursor))))
 }
 

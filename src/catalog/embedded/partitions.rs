@@ -11,7 +11,7 @@ use rusqlite::{Connection, OptionalExtension, Row, params};
 use super::seek::{self, Order};
 use super::{conflict, decode, encode, now, tables};
 use crate::catalog::refusals::{already_exists, describe_partition};
-use crate::catalog::{Bookmark, Descriptor, Existing, Kept, PageRequest, Partition, PartitionFilter, Table};
+use crate::catalog::{Bookmark, Descriptor, Existing, Kept, PageRequest, Partition, PartitionFilter, Table, ValueTest};
 use crate::error::{Error, Kind, Result};
 
 /// The first page is small, so that a query with a LIMIT starts at once.
@@ -241,7 +241,7 @@ impl Cursor {
         };
         // One more shows whether there is a next page.
         cursor.page_size = size.saturating_add(1);
-        let mut page = cursor.next_page(db, &test)?;
+        let mut page = cursor.next_page(db, &*test)?;
         let has_more = page.len() > size;
         page.truncate(size);
         let last = page.last().filter(|_| has_more);
@@ -269,7 +269,7 @@ impl Cursor {
     }
 
     /// Empty only when nothing is left.
-    pub(super) fn next_page(&mut self, db: &Connection, test: &dyn Fn(&[&str]) -> bool) -> Result<Vec<Partition>> {
+    pub(super) fn next_page(&mut self, db: &Connection, test: &ValueTest) -> Result<Vec<Partition>> {
         let (table, primary) = (self.store.table.clone(), self.order.is_primary());
         let query = if primary {
             "SELECT key, location, descriptor_id, created, kept FROM partitions
@@ -304,7 +304,7 @@ impl Cursor {
                     continue;
                 }
                 refused = 0;
-                if !test(&values) {
+                if !test(&values)? {
                     continue;
                 }
                 if primary {

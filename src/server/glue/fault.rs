@@ -63,6 +63,7 @@ impl From<Error> for Fault {
             Kind::NotFound | Kind::SchemaNotFound | Kind::TableNotFound => NOT_FOUND,
             Kind::AlreadyExists => EXISTS,
             Kind::TransactionConflict => CONCURRENT,
+            Kind::HiveInvalidPartitionValue => "InvalidStateException",
             Kind::PermissionDenied => "AccessDeniedException",
             Kind::GenericInternalError | Kind::HiveMetastoreError => {
                 return ApiError::internal("InternalServiceException", message).into();

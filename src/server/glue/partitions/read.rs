@@ -70,7 +70,7 @@ pub(in super::super) async fn list(call: &Call<'_>) -> Outcome<Vec<u8>> {
     let after = paging.after(INVALID)?.map(|text| serde_json::from_str::<Bookmark>(&text)).transpose();
     let mut request = PageRequest {
         filter: PartitionFilter::default(),
-        test: Box::new(move |values| segment.holds(values)),
+        test: Box::new(move |values| Ok(segment.holds(values))),
         after: after.map_err(|_| Fault::invalid("NextToken is not from GetPartitions"))?,
         size: paging.size(MOST, MOST, INVALID)?,
     };
