@@ -32,11 +32,9 @@ BATCH = 100
 # How many of the batches go through boto3.
 THROUGH_BOTO3 = 20
 EXPRESSIONS = {
-    "one hour": "year = '1980' AND month = '01' AND day = '09' AND hour = '07'",
     "one day": "year = '1980' AND month = '01' AND day = '09'",
     "one month": "year = '1980' AND month = '01'",
     "later keys only": "day = '15' AND hour = '07'",
-    "one year, in pages": "year = '1980'",
 }
 # moto tells services apart by the signature's scope, and neither server checks it.
 SIGNATURE = "AWS4-HMAC-SHA256 Credential=k/20310101/us-east-1/glue/aws4_request, SignedHeaders=host, Signature=0"
@@ -161,7 +159,11 @@ def run(bench: Bench) -> bool:
         command = [bench.options.owlet, "--catalog", bench.scratch / "served.db"]
         with served.serving(command, peer.env) as owlet:
             ours, theirs = connect(owlet), connect(peer)
-            row(f"BatchCreatePartition of {BATCH}", fill(ours, days), fill(theirs, days))
+            filling = fill(theirs, days)
+            # moto keeps nothing on disk, while a catalog in a file waits for the disk in each call.
+            row(f"BatchCreatePartition of {BATCH}, to a file", fill(ours, days), filling)
+            with served.serving([bench.options.owlet, "--catalog", ":memory:"], peer.env) as in_memory:
+                row(f"BatchCreatePartition of {BATCH}, in memory", fill(connect(in_memory), days), filling)
             for name, expression in EXPRESSIONS.items():
                 # A run of moto's takes seconds, and hardly varies.
                 ways = [
