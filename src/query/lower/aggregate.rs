@@ -43,6 +43,8 @@ impl Lowering<'_> {
             ("count", []) => return called(count_udaf(), vec![lit(COUNT_STAR_EXPANSION)], false),
             // DataFusion would give each group a table of its own, of tens of kilobytes.
             ("count", [value]) if *distinct && grouped && !value.ty.storage().is_primitive() => {}
+            // It would also count a whole batch's memory for each row or array that it keeps.
+            ("count", [value]) if *distinct && value.ty.is_nested() => {}
             ("count", [value]) if *distinct => return called(count_udaf(), vec![self.key(value)?], true),
             ("count", [value]) => return called(count_udaf(), vec![self.expr(value)?], false),
             ("min" | "max", [value]) if grouped && matches!(value.ty, Type::Varchar(_)) => {}
