@@ -25,8 +25,6 @@ use crate::query::ordered::operator::{Flow, Task};
 const MANY_GROUPS: usize = 1 << 17;
 /// Past this many, a number might not fit in a slot.
 const MOST_GROUPS: usize = 1 << 30;
-/// This much is held whatever the memory limit, of which a spilling operator below may have left nothing.
-const SMALL_BYTES: usize = 1 << 20;
 
 pub(super) struct Run {
     plan: AggregateExec,
@@ -91,7 +89,7 @@ impl Run {
         let most = if is_one_number && !spares_little { MOST_GROUPS } else { MANY_GROUPS };
         // Handing over copies the groups, so there must be room for them twice.
         let size = self.keys.size() + self.accumulators.iter().map(|accumulator| accumulator.size()).sum::<usize>();
-        Ok(groups <= most && (self.memory.try_resize(2 * size).is_ok() || size < SMALL_BYTES))
+        Ok(groups <= most && self.memory.try_resize(2 * size).is_ok())
     }
 
     fn emit(self, schema: SchemaRef, as_states: bool) -> Result<Flow> {
