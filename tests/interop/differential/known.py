@@ -12,6 +12,7 @@ from .answers import Answer, same_rows
 from .expressions import MAYBE_NULL, ROWS
 
 NEVER = "(?!)"
+COLUMN = r"\{\d+\}"
 
 
 def is_left_over(ours, theirs, expression):
@@ -30,6 +31,13 @@ def has_lost_values(ours, theirs, expression):
     if isinstance(ours, list) and isinstance(theirs, list) and len(ours) == len(theirs):
         return all(has_lost_values(*pair, expression) for pair in zip(ours, theirs, strict=True))
     return theirs is None or ours == theirs
+
+
+def ignores_constant_null(ours, theirs, expression):
+    """Whether a constant is sought among a column and a constant with a NULL, and only we leave the answer unknown."""
+    sought, _, items = expression.sql.partition(" IN (")
+    is_mixed = not re.search(COLUMN, sought) and re.search(COLUMN, items) and "CAST(NULL" in items
+    return bool(is_mixed) and has_lost_values(theirs, ours, expression)
 
 
 @dataclasses.dataclass
@@ -59,6 +67,7 @@ FAULTS = [
         [r"round\(.*DECIMAL .*INTEGER '-2147483648'"],
         "NUMERIC_VALUE_OUT_OF_RANGE|GENERIC_INTERNAL_ERROR: Index -",
     ),
+    Fault("IN forgets a constant NULL beside a column", [r" IN \("], effect=ignores_constant_null),
     Fault("LIKE cannot find a character beyond 16 bits before _", [r"'😀x'.* LIKE .*'%😀_'"]),
     Fault(
         "a moving sum keeps traces of values that have left its frame",
