@@ -15,7 +15,7 @@ LEAST_SPEEDUP = 1.7
 QUERIES = 100
 TASKS = 128
 GROUPS = "SELECT count(*) FROM (SELECT DISTINCT n FROM UNNEST(sequence(1, 2000)) AS t (n))"
-PARTITIONS = "SELECT count(*), count(DISTINCT (year, month, day, hour)) FROM hourly WHERE year < '1990'"
+PARTITIONS = "SELECT count(*) FROM hourly WHERE year < '1990'"
 
 
 def best(bench: Bench, catalog: Path, sql: str, *flags: str) -> Result:
@@ -69,7 +69,7 @@ def overheads(bench: Bench) -> bool:
         before = resource.getrusage(resource.RUSAGE_CHILDREN)
         there = bench.owlet(catalog, PARTITIONS, *flags, weigh=True)
         after = resource.getrusage(resource.RUSAGE_CHILDREN)
-        count = int(str(here.rows[0][1]))
+        count = int(str(bench.owlet(catalog, PARTITIONS.replace("hourly", '"hourly$partitions"')).rows[0][0]))
         client = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
         print(
             f"| cluster/partition | {1e6 * there.seconds / count:.1f} µs, against {1e6 * here.seconds / count:.1f} in"
