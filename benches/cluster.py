@@ -10,8 +10,10 @@ from pathlib import Path
 import clustered
 from cases import EIGHT_FIELDS
 from harness import Bench, Result, agree
+from memory import repeated
 
-LEAST_SPEEDUP = 1.7
+# How many times over the JSON table is read.
+COPIES = [1, 5]
 QUERIES = 100
 TASKS = 128
 GROUPS = "SELECT count(*) FROM (SELECT DISTINCT n FROM UNNEST(sequence(1, 2000)) AS t (n))"
@@ -38,10 +40,8 @@ def peak_bytes(process: clustered.Process) -> int:
     return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[0]) << 10
 
 
-def scaling(bench: Bench, cores: list[int]) -> bool:
-    catalog = bench.repaired_catalog([bench.lake.table("impressions")])
-    print("| JSON scan | One process | Workers, one core each | Cost of the cluster |\n|---|---|---|---|")
-    seconds, passed = [], True
+def scaling(bench: Bench, cores: list[int], copies: int) -> bool:
+    catalog, seconds, passed = repeated(bench, "impressions", copies), [], True
     with clustered.running(bench.options.owlet, bench.env, 0) as cluster:
         for count, core in enumerate(cores, 1):
             with pinned(cores[:count]):
@@ -50,15 +50,14 @@ def scaling(bench: Bench, cores: list[int]) -> bool:
             there = best(bench, catalog, EIGHT_FIELDS, "--cluster", cluster.address)
             passed &= agree(here.rows, there.rows)
             seconds.append(there.seconds)
-            cost = f"{there.seconds / here.seconds - 1:+.0%}"
-            print(f"| cluster/{count}-core | {here.seconds:.3f} | {there.seconds:.3f} | {cost} |", flush=True)
-    print(f"\nTwo workers are {seconds[0] / seconds[1]:.2f} times as fast as one; the goal is {LEAST_SPEEDUP}.\n")
+            cells = f"{here.seconds:.3f} | {there.seconds:.3f} | {there.seconds / here.seconds - 1:+.0%}"
+            print(f"| cluster/json-{copies}x/{count}-core | {cells} | {seconds[0] / seconds[-1]:.2f} |", flush=True)
     return passed
 
 
 def overheads(bench: Bench) -> bool:
     catalog = bench.repaired_catalog([bench.lake.table("hourly")])
-    print("| Cost of one | |\n|---|---|")
+    print("\n| Cost of one | |\n|---|---|")
     with clustered.running(bench.options.owlet, bench.env, 2) as cluster:
         scheduler, flags = cluster.processes[0], ["--cluster", cluster.address]
         seconds = best(bench, catalog, "SELECT 1;" * QUERIES, *flags).seconds
@@ -92,4 +91,7 @@ def run(bench: Bench) -> bool:
     if len(cores) < 2 or not clustered.is_built_in(bench.options.owlet):
         print("cluster: skipped. It needs Linux, two cores and the feature, which `benches/run cluster` builds.")
         return True
-    return scaling(bench, cores) & overheads(bench)
+    print("| Scan | One process | Workers, one core each | Cost of the cluster | Speed over one worker |")
+    print("|---|---|---|---|---|")
+    passed = [scaling(bench, cores, copies) for copies in COPIES]
+    return overheads(bench) and all(passed)

@@ -1,6 +1,7 @@
 """Peak memory: of scans at ten times the data, and of work that is several times the memory limit."""
 
 import dataclasses
+from pathlib import Path
 
 from cases import EIGHT_FIELDS, ELEVEN_COLUMNS, fares
 from harness import Bench, Result, agree
@@ -22,13 +23,17 @@ def cell(result: Result) -> str:
     return f"{result.peak_memory >> 10} MiB, {result.seconds:.2f} s"
 
 
-def scan(bench: Bench, name: str, copies: int) -> Result:
-    """Each partition is the whole of the table's folder."""
+def repeated(bench: Bench, name: str, copies: int) -> Path:
+    """A catalog in which each partition is the whole of the table's folder."""
     table = dataclasses.replace(bench.lake.table(name), keys=["copy"])
     catalog = bench.new_catalog([table])
     partitions = " ".join(f"PARTITION (copy = '{n}') LOCATION '{table.location}'" for n in range(copies))
     bench.owlet(catalog, f"ALTER TABLE {name} ADD {partitions}")
-    return bench.owlet(catalog, SCANS[name], weigh=True)
+    return catalog
+
+
+def scan(bench: Bench, name: str, copies: int) -> Result:
+    return bench.owlet(repeated(bench, name, copies), SCANS[name], weigh=True)
 
 
 def run(bench: Bench) -> bool:
