@@ -7,7 +7,6 @@ import json
 import os
 import signal
 import subprocess
-import tempfile
 import threading
 import urllib.request
 from pathlib import Path
@@ -84,9 +83,7 @@ def test_the_catalogs_tests_on_moto(file, moto):
 @pytest.mark.parametrize("file", FILES)
 def test_the_catalogs_tests_on_our_server(file, moto_server):
     env = loopback.aws_environment(moto_server)
-    # A table that names no location is made in a temporary folder.
-    options = ["--catalog", ":memory:", "--allow-dir", tempfile.gettempdir()]
-    with served.serving([os.environ["OWLET"], *options], env) as server:
+    with served.serving([os.environ["OWLET"], "--catalog", ":memory:"], env) as server:
         passes(file, server.endpoint)
 
 

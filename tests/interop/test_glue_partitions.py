@@ -135,18 +135,6 @@ def test_a_value_that_cannot_be_compared_is_not_passed_over(glue):
     assert len(glue.get_partitions(**RIDES, Expression="city = 'lima'")["Partitions"]) == 1
 
 
-def test_a_folder_that_callers_cannot_reach_is_not_stored(glue, tmp_path):
-    outside = {"Values": ["x", "1", "2031-01-01"], "StorageDescriptor": {"Location": tmp_path.as_uri()}}
-    with refused("AccessDenied"):
-        glue.create_partition(**RIDES, PartitionInput=outside)
-    with refused("AccessDenied"):
-        glue.update_table(DatabaseName="default", TableInput=table_input(location=str(tmp_path)))
-    with refused("AccessDenied"):
-        glue.create_table(DatabaseName="default", TableInput=table_input("other", str(tmp_path)))
-    with refused("AccessDenied"):
-        glue.create_database(DatabaseInput={"Name": "other", "LocationUri": str(tmp_path)})
-
-
 def test_segments_do_not_overlap(glue):
     add_partitions(glue, ALL)
     segments = [listed(glue, Segment={"SegmentNumber": at, "TotalSegments": 5}, MaxResults=4) for at in range(5)]

@@ -11,8 +11,7 @@ from glue_shapes import add_partitions, table_input
 pytestmark = pytest.mark.skipif(os.environ.get("TRINO") != "install", reason="set TRINO=install to start a Trino")
 
 
-def test_trino_and_owlet_share_a_catalog(serve, owlet, tmp_path, subtests):
-    server = serve("--allow-dir", tmp_path)
+def test_trino_and_owlet_share_a_catalog(server, owlet, tmp_path, subtests):
     metastore = {
         "hive.metastore": "glue",
         "hive.metastore.glue.endpoint-url": server.endpoint,

@@ -10,7 +10,6 @@ use super::fault::{Fault, Outcome};
 use crate::catalog::{Catalog, Change, Database, Json, Table, TableName, shape};
 use crate::server::Server;
 use crate::server::api::{self, Paging};
-use crate::storage::Location;
 
 const MAX_NAME_LENGTH: usize = 255;
 const MAX_EXPRESSION_LENGTH: usize = 2048;
@@ -103,20 +102,6 @@ impl<'a> Call<'a> {
             Some(table) => Ok(table),
             None => self.database_named(&name.database).await.and(Err(Fault::not_found(format!("table `{name}`")))),
         }
-    }
-
-    /// Refuses a folder that callers cannot reach, unless it is within the `known` one: the prompt would follow it.
-    pub async fn check_location(&self, location: &str, known: &str) -> Outcome<()> {
-        // A database's table, as a JDBC crawler names it, is no folder.
-        let is_path = !location.starts_with("s3://") && (location.contains('/') || location.starts_with('.'));
-        let is_known = || match (Location::parse(location), Location::parse(known)) {
-            (Ok(location), Ok(known)) => location == known || location.relative_to(&known).is_some(),
-            _ => false,
-        };
-        if is_path && !is_known() {
-            self.server.session.check_location(location).await?;
-        }
-        Ok(())
     }
 
     /// Gives the empty answer.

@@ -23,17 +23,12 @@ pub(super) fn check_free(member: &str, name: &str) -> Outcome<()> {
     check_name(member, name)
 }
 
-fn folder(database: &Database) -> &str {
-    database.location.as_deref().unwrap_or_default()
-}
-
 fn output(database: &Database) -> Value {
     with(shape::database_input(database), json!({"CreateTime": seconds(database.created), "CatalogId": ACCOUNT}))
 }
 
 pub(super) async fn create(call: &Call<'_>) -> Outcome {
     let database = given(call)?;
-    call.check_location(folder(&database), "").await?;
     let tags = call.get("Tags")?;
     tags::check(&tags)?;
     let mut changes = tags::of_database(&database.name, &Properties::new(), &tags);
@@ -57,7 +52,6 @@ pub(super) async fn update(call: &Call<'_>) -> Outcome {
     if new.name != old.name {
         return Err(Fault::invalid("a database cannot be renamed"));
     }
-    call.check_location(folder(&new), folder(&old)).await?;
     call.commit(vec![Change::UpdateDatabase { old, new }]).await
 }
 

@@ -44,7 +44,6 @@ pub(super) fn output(call: &Call, table: &Table) -> Value {
 
 pub(super) async fn create(call: &Call<'_>) -> Outcome {
     let mut table = given(call)?;
-    call.check_location(&table.location, "").await?;
     for index in call.get::<Vec<Json>>("PartitionIndexes")? {
         indexes::add(&mut table, &index)?;
     }
@@ -88,7 +87,6 @@ pub(super) async fn update(call: &Call<'_>) -> Outcome {
     if let Some(seen) = call.get::<Option<String>>("VersionId")?.filter(|seen| *seen != version.to_string()) {
         return Err(Fault::new(CONCURRENT, format!("`{}` is at version {version}, not {seen}", old.name)));
     }
-    call.check_location(&new.location, &old.location).await?;
     indexes::carry_over(&old, &mut new)?;
     let forget = Change::DropTableVersion { table: new.name.clone(), version };
     let mut changes = vec![Change::UpdateTable { old, new: Arc::new(new) }];

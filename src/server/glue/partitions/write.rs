@@ -86,7 +86,6 @@ pub(in super::super) async fn batch_create(server: &Arc<Server>, head: &Parts, b
 async fn add(call: &Call<'_>, table: Arc<Table>, given: Vec<Partition>) -> Outcome<Failures> {
     let (mut fresh, mut failures) = (Vec::new(), Failures::new());
     for mut partition in given {
-        call.check_location(&partition.location, &table.location).await?;
         match complete(&table, &mut partition) {
             Ok(()) => fresh.push(partition),
             Err(fault) => failures.push((partition.values, fault)),
@@ -125,7 +124,6 @@ async fn replace(call: &Call<'_>, entries: &[Json]) -> Outcome<Failures> {
         let values: Vec<String> = shape::member(entry, "PartitionValueList")?;
         let given: Option<Json> = shape::member(entry, "PartitionInput")?;
         let mut new = reader.read(given.ok_or_else(|| Fault::invalid("PartitionInput is required"))?)?;
-        call.check_location(&new.location, &table.location).await?;
         if new.values.is_empty() {
             new.values.clone_from(&values);
         }
