@@ -75,14 +75,15 @@ FAULTS = [
         effect=is_left_over,
     ),
     Fault(
-        "the mean of the greatest decimals overflows in a window",
-        [r"^avg\(.*'9{28}'.* OVER "],
+        "the mean of the greatest decimals overflows",
+        [r"^avg\(.*'9{28}'"],
         "GENERIC_INTERNAL_ERROR: Decimal overflow",
         effect=lambda ours, theirs, expression: False,
     ),
     Fault(
         "the top n values keep the NULLs of those that they displaced",
         [r"^(min|max)_by\(.*, \d+\)( OVER .*)?$", MAYBE_NULL],
+        "GENERIC_INTERNAL_ERROR: Position is null",
         effect=has_lost_values,
     ),
 ]
