@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use datafusion::arrow::array::{AsArray, BooleanArray, RecordBatch};
@@ -34,18 +34,21 @@ const KEPT_FOOTERS: usize = 16;
 /// Filtering before the other columns are decoded pays only while fewer than one row in this many passes.
 const SPARSE: usize = 10;
 
+/// Whole pages go unread only while fewer than one row in this many passes.
+const RARE: usize = 1000;
+
 pub(in crate::format) fn reader(request: Request) -> Result<Arc<dyn Reader>> {
     let declared = Declared::new(request, SerDe::Parquet)?;
-    let is_sparse = Arc::new(AtomicBool::new(true));
-    Ok(Arc::new(ParquetReader { declared, predicate: Predicate::default(), footers: Mutex::default(), is_sparse }))
+    let rarity = Arc::new(AtomicUsize::new(usize::MAX));
+    Ok(Arc::new(ParquetReader { declared, predicate: Predicate::default(), footers: Mutex::default(), rarity }))
 }
 
 struct ParquetReader {
     declared: Arc<Declared>,
     predicate: Predicate,
     footers: Mutex<IndexMap<Location, Arc<OnceCell<Arc<Footer>>>>>,
-    /// Whether few rows passed the predicate, when it was last tried.
-    is_sparse: Arc<AtomicBool>,
+    /// How many rows there were for each that passed the predicate, when it was last tried.
+    rarity: Arc<AtomicUsize>,
 }
 
 impl Reader for ParquetReader {
@@ -139,7 +142,7 @@ impl Split {
                     let batch = self.binding.batch(&self.wanted, &decoded)?;
                     if let Some(filter) = current.trial.take() {
                         let passed = evaluate(&filter.early, &batch).true_count();
-                        self.reader.is_sparse.store(passed * SPARSE < batch.num_rows(), Ordering::Relaxed);
+                        note_rarity(&self.reader.rarity, batch.num_rows(), passed);
                     }
                     return Ok(Some((batch, self)));
                 }
@@ -162,7 +165,8 @@ impl Split {
         let group = footer.metadata.metadata().row_group(index);
         let rows = usize::try_from(group.num_rows()).map_err(|_| footer.guard.damaged("a row count is negative"))?;
         let (mut metadata, mut pages, mut early, mut trial) = (&footer.metadata, None, None, None);
-        let filter = reader.predicate.current(&reader.declared);
+        let (filter, rarity) = (reader.predicate.current(&reader.declared), reader.rarity.load(Ordering::Relaxed));
+        let mut skips_pages = false;
         if let Some(filter) = &filter {
             let candidate = Candidate { footer, binding, filter, index, group };
             let passes = footer.guard.decode(|| Ok::<_, Infallible>(candidate.passes_statistics()))?;
@@ -171,7 +175,7 @@ impl Split {
             }
             let tested = binding.select(columns_of(&filter.early))?;
             let leaves_columns = rows > BATCH_ROWS && (1..wanted.fields.len()).contains(&tested.fields.len());
-            if leaves_columns && reader.is_sparse.load(Ordering::Relaxed) {
+            if leaves_columns && rarity >= SPARSE {
                 early = Some(row_filter(reader, footer, binding, filter, tested)?);
             } else if leaves_columns {
                 trial = Some(filter.clone());
@@ -180,11 +184,12 @@ impl Split {
             if rows > BATCH_ROWS && (early.is_some() || filter.pruning.is_some()) && candidate.has_page_index() {
                 metadata = footer.with_page_index().await?;
                 pages = footer.guard.decode(|| Ok::<_, Infallible>(candidate.pages(metadata.metadata())))?;
+                skips_pages = pages.is_some() || (early.is_some() && rarity >= RARE);
             }
         }
 
         // Only the general decoder fetches single pages, which matters where few are wanted or bytes are slow to come.
-        let wants_few_pages = pages.is_some() || (footer.file.is_remote() && (early.is_some() || trial.is_some()));
+        let wants_few_pages = skips_pages || (footer.file.is_remote() && (early.is_some() || trial.is_some()));
         let filter = filter.filter(|_| rows > BATCH_ROWS);
         if !wants_few_pages && let Some(group) = flat::Group::new(footer, binding, &wanted.schema, group, filter) {
             return Ok(Some(Current::Flat(Box::new(group))));
@@ -233,7 +238,7 @@ fn row_filter(
 ) -> Result<RowFilter> {
     let mask = mask(footer, binding, &tested);
     let expression = reassign_expr_columns(filter.early.clone(), &tested.schema)?;
-    let (binding, is_sparse) = (binding.clone(), reader.is_sparse.clone());
+    let (binding, rarity) = (binding.clone(), reader.rarity.clone());
     let (mut seen, mut passed) = (0, 0);
     let test = move |decoded: RecordBatch| {
         let kept = match binding.batch(&tested, &decoded) {
@@ -241,10 +246,14 @@ fn row_filter(
             Err(_) => keep_all(&decoded),
         };
         (seen, passed) = (seen + kept.len(), passed + kept.true_count());
-        is_sparse.store(passed * SPARSE < seen, Ordering::Relaxed);
+        note_rarity(&rarity, seen, passed);
         Ok(kept)
     };
     Ok(RowFilter::new(vec![Box::new(ArrowPredicateFn::new(mask, test))]))
+}
+
+fn note_rarity(rarity: &AtomicUsize, seen: usize, passed: usize) {
+    rarity.store(seen.checked_div(passed).unwrap_or(usize::MAX), Ordering::Relaxed);
 }
 
 /// On an error every row is kept, so that the query meets the error where it can be reported properly.
