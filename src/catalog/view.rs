@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{CATALOG_NAME, Column, View};
-use crate::types::{RowField, Type, hive};
+use crate::types::{RowField, Type, hive, time};
 
 const OPENING: &str = "/* Presto View:";
 const CLOSING: &str = "*/";
@@ -77,15 +77,17 @@ fn read_type(text: &str, depth: usize) -> Option<Type> {
     let name = name.split_whitespace().chain(suffix.split_whitespace()).join(" ").to_lowercase();
     let parts = Some(inside).filter(|_| depth <= hive::MAX_DEPTH).map(arguments)?;
     let inner = |text: &str| read_type(text, depth + 1);
-    let precision = |most: u8| parts.first().map_or(Some(3), |text| text.parse().ok().filter(|digits| *digits <= most));
+    let precision =
+        || parts.first().map_or(Some(3), |text| text.parse().ok().filter(|digits| *digits <= time::MAX_PRECISION));
     Some(match (name.as_str(), &parts[..]) {
         ("array", [element]) => Type::array(inner(element)?),
         ("map", [key, value]) => Type::map(inner(key)?, inner(value)?),
         ("row", [_, ..]) => Type::Row(parts.iter().map(|part| read_field(part, depth + 1)).collect::<Option<_>>()?),
         ("varchar", [length]) => Type::Varchar(Some(length.parse().ok()?)),
-        ("time", _) => Type::Time(precision(9)?),
-        ("timestamp", _) => Type::Timestamp(precision(6)?),
-        ("timestamp with time zone", _) => Type::TimestampTz(precision(9)?),
+        ("time", _) => Type::Time(precision()?),
+        ("time with time zone", _) => Type::TimeTz(precision()?),
+        ("timestamp", _) => Type::Timestamp(precision()?),
+        ("timestamp with time zone", _) => Type::TimestampTz(precision()?),
         _ => match Type::PLAIN.into_iter().find(|ty| ty.plain_name() == Some(&name)) {
             Some(ty) => ty,
             None => {

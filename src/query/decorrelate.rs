@@ -21,7 +21,14 @@ pub(super) fn apply(outer: Relation, mut inner: Relation, slots: &mut Slots) -> 
     let correlated = correlation(&outer, &inner);
     match inner.step {
         Step::Unit => Ok(outer),
-        _ if correlated.is_empty() => Ok(outer.join(JoinType::Inner, inner, [])),
+        // One row of constants, such as a report's parameters, becomes columns, which a filter can see through.
+        Step::Values { slots, mut rows } if inner.is_one_constant_row() => {
+            Ok(outer.extend(slots.into_iter().zip(rows.remove(0))))
+        }
+        _ if correlated.is_empty() && !inner.is_one_constant_row() => match outer.is_one_constant_row() {
+            true => apply(inner, outer, slots),
+            false => Ok(outer.join(JoinType::Inner, inner, [])),
+        },
         Step::Extend(_) | Step::Filter(_) | Step::Unnest { .. } => {
             Ok(apply(outer, inner.inputs.remove(0), slots)?.then(inner.step))
         }

@@ -14,6 +14,7 @@ mod decorrelate;
 pub(crate) mod function;
 mod joins;
 mod lower;
+mod optimizer;
 mod ordered;
 mod plan;
 mod prepared;

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use datafusion::common::ScalarValue;
 use datafusion::execution::{SendableRecordBatchStream, SessionState, SessionStateBuilder};
-use datafusion::optimizer::{Optimizer, OptimizerRule};
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use datafusion::physical_plan::{ExecutionPlan, execute_stream, execute_stream_partitioned};
 use datafusion::prelude::SessionConfig;
@@ -13,13 +12,12 @@ use futures::{StreamExt, TryStreamExt};
 
 use super::function::{at_most_one, cast};
 use super::joins::{self, Ordered};
-use super::lower::filters::PushFilters;
 use super::lower::join_facts::HideJoinFacts;
 use super::lower::{Lowering, grouping, join_keys, short_circuit};
-use super::ordered;
 use super::relation::Relation;
 use super::resolve::{Resolved, resolve};
-use super::scalar::{Op, Scalar, Slot, Slots};
+use super::scalar::{Scalar, Slot, Slots};
+use super::{optimizer, ordered};
 use crate::catalog::TableName;
 use crate::context::Context;
 use crate::error::{Error, Kind, Result};
@@ -128,7 +126,7 @@ impl Plan {
             execute_stream(plans[0].1.clone(), state.task_ctx())?.try_for_each(|_| async { Ok(()) }).await?;
             return Ok(plans);
         }
-        for number in self.asked() {
+        for number in self.asked()? {
             let (relation, value) = &self.questions[number];
             let plan = finish(self.physical(relation, std::slice::from_ref(value), &[], &state).await?)?;
             plans.push((format!("$subquery({number}), which runs first:"), plan));
@@ -137,23 +135,18 @@ impl Plan {
     }
 
     /// The uncorrelated subqueries whose values are used. Each uses only earlier ones.
-    fn asked(&self) -> BTreeSet<usize> {
-        let (mut asked, mut unread) = (BTreeSet::new(), vec![&self.relation]);
-        while let Some(relation) = unread.pop() {
-            relation.visit(&mut |step| {
-                for scalar in step.scalars() {
-                    scalar.any(&mut |part| {
-                        if let Op::Answer(number) = part.op
-                            && asked.insert(number)
-                        {
-                            unread.push(&self.questions[number].0);
-                        }
-                        false
-                    });
-                }
-            });
+    fn asked(&self) -> Result<BTreeSet<usize>> {
+        let mut asked = BTreeSet::new();
+        if !self.questions.is_empty() {
+            asked = Lowering::new(self.context.now, &[]).subqueries_of(&self.relation, &self.outputs)?;
         }
-        asked
+        for (number, (relation, value)) in self.questions.iter().enumerate().rev() {
+            if number > 0 && asked.contains(&number) {
+                asked
+                    .extend(Lowering::new(self.context.now, &[]).subqueries_of(relation, std::slice::from_ref(value))?);
+            }
+        }
+        Ok(asked)
     }
 
     /// The plan for this process. With `answered`, its subqueries have run.
@@ -165,7 +158,7 @@ impl Plan {
     /// Uncorrelated subqueries run first and become constants, which can then prune partitions.
     async fn answers(&self, state: &SessionState, cores: Option<usize>) -> Result<Vec<Option<ScalarValue>>> {
         let mut answers = vec![None; self.questions.len()];
-        for number in self.asked() {
+        for number in self.asked()? {
             let (relation, value) = &self.questions[number];
             let plan = self.physical(relation, std::slice::from_ref(value), &answers, state).await?;
             let found: Vec<_> = self.start(plan, &answers, state, cores).await?.try_collect().await?;
@@ -213,23 +206,6 @@ impl Plan {
 
     /// For this process, or for a cluster of so many cores.
     fn state(&self, cores: Option<usize>) -> SessionState {
-        /// The first merges IN lists without regard to NULL; `lower` simplifies instead. The others are for what our
-        /// plans never hold: subqueries, DISTINCT and DataFusion's own field access.
-        const UNUSED: [&str; 8] = [
-            "simplify_expressions",
-            "rewrite_set_comparison",
-            "replace_distinct_aggregate",
-            "decorrelate_predicate_subquery",
-            "scalar_subquery_to_join",
-            "decorrelate_lateral_join",
-            "extract_leaf_expressions",
-            "push_down_leaf_projections",
-        ];
-        let mut rules = Optimizer::new().rules;
-        rules.retain(|rule| !UNUSED.contains(&rule.name()));
-        for rule in rules.iter_mut().filter(|rule| rule.name() == PushFilters.name()) {
-            *rule = Arc::new(PushFilters);
-        }
         let mut physical_rules = PhysicalOptimizer::new().rules;
         physical_rules.insert(0, Arc::new(HideJoinFacts));
         let config = match cores {
@@ -242,7 +218,7 @@ impl Plan {
         SessionStateBuilder::new()
             .with_config(config)
             .with_runtime_env(self.context.runtime.clone())
-            .with_optimizer_rules(rules)
+            .with_optimizer_rules(optimizer::rules())
             .with_physical_optimizer_rules(physical_rules)
             .build()
     }

@@ -175,6 +175,22 @@ impl Relation {
         }
     }
 
+    pub fn is_one_constant_row(&self) -> bool {
+        let is_constant = || self.step.scalars().iter().all(|value| !value.is_volatile());
+        match (&self.step, &self.inputs[..]) {
+            (Step::Unit | Step::Values { .. }, _) => self.has_one_row() && is_constant(),
+            (Step::Extend(_) | Step::Keep(_), [input]) => input.is_one_constant_row() && is_constant(),
+            _ => false,
+        }
+    }
+
+    /// Whether its rows are those of VALUES, or of a SELECT with no FROM, with no more done than to compute columns.
+    pub fn is_spelled_out(&self) -> bool {
+        use Step::{Extend, Keep, Limit, Union, Unit, Values};
+        matches!(self.step, Unit | Values { .. } | Extend(_) | Keep(_) | Limit { .. } | Union { .. })
+            && self.inputs.iter().all(Self::is_spelled_out)
+    }
+
     /// The slots that it reads from enclosing queries.
     pub fn free_slots(&self) -> IndexSet<Slot> {
         let own: IndexSet<_> = self.inputs.iter().flat_map(Self::outputs).collect();

@@ -188,6 +188,12 @@ impl Scalar {
         }
     }
 
+    /// The operand of a conversion that only widens.
+    pub fn before_widening(&self) -> Option<&Self> {
+        let converts = self.op == Op::Relabel || self.function() == Some("$cast");
+        self.args.first().filter(|operand| converts && operand.ty.coerces_to(&self.ty))
+    }
+
     pub fn conjuncts(self) -> Vec<Self> {
         match self.op {
             Op::And => self.args.into_iter().flat_map(Self::conjuncts).collect(),

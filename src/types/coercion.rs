@@ -52,6 +52,7 @@ impl Type {
             (Self::Char(a), Self::Char(b)) => Self::Char(*a.max(b)),
             (Self::Char(a), Self::Varchar(b)) => Self::Char(b.unwrap_or(u32::MAX).min(Self::MAX_CHAR_LENGTH).max(*a)),
             (Self::Time(a), Self::Time(b)) => Self::Time(*a.max(b)),
+            (Self::TimeTz(a), Self::Time(b) | Self::TimeTz(b)) => Self::TimeTz(*a.max(b)),
             (Self::Timestamp(a), Self::Timestamp(b)) => Self::Timestamp(*a.max(b)),
             (Self::TimestampTz(a), Self::Timestamp(b) | Self::TimestampTz(b)) => Self::TimestampTz(*a.max(b)),
             (Self::Array(a), Self::Array(b)) => Self::array(a.common(b)?),

@@ -53,6 +53,8 @@ pub enum Type {
     Date,
     /// `time(precision)`
     Time(u8),
+    /// `time(precision) with time zone`
+    TimeTz(u8),
     /// `timestamp(precision)`
     Timestamp(u8),
     /// `timestamp(precision) with time zone`
@@ -183,6 +185,7 @@ impl fmt::Display for Type {
             Self::Varchar(Some(length)) => write!(out, "varchar({length})"),
             Self::Char(length) => write!(out, "char({length})"),
             Self::Time(precision) => write!(out, "time({precision})"),
+            Self::TimeTz(precision) => write!(out, "time({precision}) with time zone"),
             Self::Timestamp(precision) => write!(out, "timestamp({precision})"),
             Self::TimestampTz(precision) => write!(out, "timestamp({precision}) with time zone"),
             Self::Array(element) => write!(out, "array({element})"),

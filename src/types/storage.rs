@@ -8,6 +8,7 @@ use datafusion::arrow::buffer::{NullBuffer, OffsetBuffer};
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Fields, TimeUnit};
 
 use super::Type;
+use super::time::MICRO_DIGITS;
 use crate::error::Result;
 
 impl Type {
@@ -19,8 +20,9 @@ impl Type {
     /// | varchar, char, json | string views; a char is padded to its length, and JSON is compact text |
     /// | varbinary, uuid, ipaddress | binary views; the last two hold 16 bytes |
     /// | time | nanoseconds since midnight |
-    /// | timestamp | microseconds since 1970, so its precision is at most 6 |
+    /// | timestamp | microseconds since 1970; with more than 6 digits, as a timestamp in the zone UTC |
     /// | timestamp with time zone | a 128-bit integer: nanoseconds since 1970 UTC, then 16 bits that name the zone |
+    /// | time with time zone | as a timestamp with that zone on the first UTC day of 1970 |
     /// | intervals | milliseconds in 64 bits, or months in 32 |
     /// | map | a list of key and value pairs |
     /// | row | a struct whose fields are named by position |
@@ -38,8 +40,8 @@ impl Type {
             Self::Varbinary | Self::Uuid | Self::IpAddress => DataType::BinaryView,
             Self::Date => DataType::Date32,
             Self::Time(_) => DataType::Time64(TimeUnit::Nanosecond),
-            Self::Timestamp(_) => DataType::Timestamp(TimeUnit::Microsecond, None),
-            Self::TimestampTz(_) => DataType::Decimal128(38, 0),
+            Self::Timestamp(..=MICRO_DIGITS) => DataType::Timestamp(TimeUnit::Microsecond, None),
+            Self::Timestamp(_) | Self::TimestampTz(_) | Self::TimeTz(_) => DataType::Decimal128(38, 0),
             Self::Array(element) => DataType::List(item(element.storage())),
             Self::Map(key, value) => DataType::List(item(DataType::Struct(fields([key.storage(), value.storage()])))),
             Self::Row(row) => DataType::Struct(fields(row.iter().map(|field| field.ty.storage()))),

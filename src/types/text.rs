@@ -61,9 +61,11 @@ impl<'a> Printer<'a> {
             Type::IpAddress => binary(array, write_address)?,
             Type::Date => primitive::<Date32Type>(array, time::write_date)?,
             Type::Time(p) => primitive::<Time64NanosecondType>(array, move |out, t| time::write_time(out, t, p))?,
-            Type::Timestamp(p) => {
+            Type::TimeTz(p) => primitive::<Decimal128Type>(array, move |out, t| time::write_zoned_time(out, t, p))?,
+            Type::Timestamp(p @ ..=time::MICRO_DIGITS) => {
                 primitive::<TimestampMicrosecondType>(array, move |out, t| time::write_timestamp(out, t, p))?
             }
+            Type::Timestamp(p) => primitive::<Decimal128Type>(array, move |out, t| time::write_wall_clock(out, t, p))?,
             Type::TimestampTz(p) => primitive::<Decimal128Type>(array, move |out, t| time::write_zoned(out, t, p))?,
             Type::IntervalDay => primitive::<Int64Type>(array, time::write_interval_day)?,
             Type::IntervalMonth => primitive::<Int32Type>(array, time::write_interval_month)?,

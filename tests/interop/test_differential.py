@@ -13,7 +13,6 @@ from pathlib import Path
 
 import pytest
 from differential import answers, expressions, queries
-from differential.known import known_difference, may_fail_in_trino
 from differential.reference import Reference
 
 SEED = int(os.environ.get("SEED") or random.randrange(10**9))
@@ -35,7 +34,7 @@ def reference(trino):
         yield reference
 
 
-def verdict(ours, theirs, expression):
+def verdict(ours, theirs):
     if ours.error and theirs.error and ours.kind != "CRASH":
         return "both fail" if ours.kind == theirs.kind else "both fail, under different names"
     if not ours.error and not theirs.error and answers.same_rows(ours, theirs):
@@ -43,14 +42,14 @@ def verdict(ours, theirs, expression):
     # owlet may decline what it cannot do, but not claim that Athena declines it.
     if ours.kind == "NOT_SUPPORTED" and "Athena cannot" not in ours.error:
         return "not supported"
-    return (expression and known_difference(expression, ours, theirs)) or "DIFFERENT"
+    return "DIFFERENT"
 
 
 def check(cases):
-    """Each case is a topic, its SQL, our answer, Trino's, and the expression if it is one."""
+    """Each case is a topic, its SQL, our answer and Trino's."""
     tally = collections.Counter()
-    for topic, sql, ours, theirs, expression in sorted(cases, key=lambda case: case[0]):
-        outcome = verdict(ours, theirs, expression)
+    for topic, sql, ours, theirs in sorted(cases, key=lambda case: case[0]):
+        outcome = verdict(ours, theirs)
         tally[outcome] += 1
         if outcome not in ("same answer", "both fail"):
             print(f"\n[{outcome}] {topic}\n{sql}\n  owlet: {ours}\n  trino: {theirs}")
@@ -65,13 +64,12 @@ def test_expressions(reference, ask_owlet):
     generated = expressions.generate(random.Random(SEED), functions, CASES - QUERIES)
     generated = [expression for expression in generated if TOPICS.fullmatch(expression.topic)]
     ours = ask_owlet([answers.select([one], with_types=True) for one in generated])
-    likely_to_fail = [own.error or may_fail_in_trino(one) for one, own in zip(generated, ours, strict=True)]
-    theirs = reference.expressions(generated, likely_to_fail)
-    check((one.topic, answers.select([one]), *pair, one) for one, *pair in zip(generated, ours, theirs, strict=True))
+    theirs = reference.expressions([one.for_trino() for one in generated], [own.error for own in ours])
+    check((one.topic, answers.select([one]), *pair) for one, *pair in zip(generated, ours, theirs, strict=True))
 
 
 def test_queries(reference, ask_owlet):
     generated = [case for case in queries.generate(random.Random(SEED), QUERIES) if TOPICS.fullmatch(case[0])]
     statements = [sql for _, sql in generated]
     ours, theirs = ask_owlet(statements), reference.queries(statements)
-    check((*case, *pair, None) for case, *pair in zip(generated, ours, theirs, strict=True))
+    check((*case, *pair) for case, *pair in zip(generated, ours, theirs, strict=True))

@@ -1,18 +1,21 @@
 //! Looking for each row's value in a constant list by hashing, so that the list's length hardly matters.
 
-use datafusion::arrow::array::{Array, ArrayRef};
+use std::sync::Arc;
+
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray};
+use datafusion::arrow::buffer::{BooleanBuffer, NullBuffer};
 use datafusion::arrow::row::{RowConverter, SortField};
 use foldhash::HashMap;
-use itertools::Itertools;
 
 use super::compare::{canonical, equality};
 use super::lists::Lists;
 use super::{Args, Function, scalar};
 use crate::error::Result;
 use crate::types::Type;
+use crate::types::storage::items;
 
 /// So few items are compared one by one.
-pub(crate) const SHORT_LIST: usize = 4;
+pub(super) const SHORT_LIST: usize = 4;
 
 pub(super) const FUNCTIONS: &[Function] = &[scalar("$among(T, array(T)) -> boolean", "", among)];
 
@@ -25,20 +28,26 @@ pub(super) fn first_alike(items: &ArrayRef, sought: &ArrayRef, ty: &Type) -> Res
     Ok(sought.iter().map(|value| firsts.get(value.data()).copied()).collect())
 }
 
-/// IN, for a constant list of values that may hold NULL or NaN at any depth.
+/// Marks as NULL each value that is NULL or holds one, at any depth.
+pub(crate) fn deep_nulls(values: &dyn Array) -> Option<NullBuffer> {
+    let inner = match (values.as_list_opt::<i32>(), values.as_struct_opt()) {
+        (Some(lists), _) => deep_nulls(lists.values())
+            .map(|nulls| (0..lists.len()).map(|row| items(lists, row).all(|item| nulls.is_valid(item))).collect()),
+        (_, Some(rows)) => {
+            rows.columns().iter().fold(None, |all, field| NullBuffer::union(all.as_ref(), deep_nulls(field).as_ref()))
+        }
+        _ => None,
+    };
+    NullBuffer::union(values.nulls(), inner.as_ref()).filter(|nulls| nulls.null_count() > 0)
+}
+
+/// IN, for a constant list without any NULL. As in Trino, a value that holds one gives NULL, however else it differs.
 fn among(a: &Args) -> Result<ArrayRef> {
     let (values, items, ty) = (a.array(0)?, Lists::of(a, 1)?.items, &a.types()[0]);
-    let (alike, equal) = (first_alike(&items, &values, ty)?, equality(&values, &items, ty)?);
-    let (own_value, own_item) = (equality(&values, &values, ty)?, equality(&items, &items, ty)?);
-    let doubtful = (0..items.len()).filter(|item| own_item(*item, *item) != Some(true)).collect_vec();
-    a.each(|row| {
-        let is_unknown = |item| equal(row, item).is_none();
-        let unknown = match (own_value(row, row) == Some(true), alike[row]) {
-            (true, Some(_)) => return Ok(Some(true)),
-            (true, None) => doubtful.iter().copied().any(is_unknown),
-            // It equals nothing, and the question is whether it surely differs from everything.
-            (false, _) => (0..items.len()).any(is_unknown),
-        };
-        Ok((!unknown).then_some(false))
-    })
+    let (alike, equal, nulls) =
+        (first_alike(&items, &values, ty)?, equality(&values, &items, ty)?, deep_nulls(&values));
+    // NaN is like itself, but not equal.
+    let found =
+        BooleanBuffer::collect_bool(a.rows(), |row| alike[row].is_some_and(|item| equal(row, item) == Some(true)));
+    Ok(Arc::new(BooleanArray::new(found, nulls)))
 }

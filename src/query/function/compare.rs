@@ -12,6 +12,7 @@ use datafusion::arrow::datatypes::{DataType, Decimal128Type, Float32Type, Float6
 use itertools::Itertools;
 
 use super::lists::Lists;
+use super::numbers::Wide;
 use super::{Args, Function, scalar};
 use crate::error::{Error, Kind, Result};
 use crate::types::Type;
@@ -52,7 +53,7 @@ type MakeComparer<'a, T> = &'a dyn Fn(&ArrayRef, &ArrayRef, &Type) -> Result<Com
 
 /// Whether [`canonical`] can change a value of this type.
 pub(crate) fn has_variants(ty: &Type) -> bool {
-    ty.contains(&|ty| matches!(ty, Type::Real | Type::Double | Type::TimestampTz(_) | Type::Map(..)))
+    ty.contains(&|ty| matches!(ty, Type::Real | Type::Double | Type::TimeTz(_) | Type::TimestampTz(_) | Type::Map(..)))
 }
 
 /// One spelling for values that are not distinct: UTC, sorted map entries, one zero and one NaN.
@@ -143,11 +144,6 @@ pub(crate) fn equality(left: &ArrayRef, right: &ArrayRef, ty: &Type) -> Result<C
     Ok(Box::new(move |a, b| if left.is_null(a) || right.is_null(b) { None } else { present(a, b) }))
 }
 
-/// The `<` operator's order: `None` for NaN. As in Trino, meeting a NULL inside an array or row is an error.
-fn ordering(left: &ArrayRef, right: &ArrayRef, ty: &Type) -> Result<Comparer<Result<Option<Ordering>>>> {
-    lexical_order(left, right, ty, &plain_order)
-}
-
 /// The order in which values are sorted or picked. NaN is the furthest from the `wanted` end, and a NULL an error.
 pub(super) fn ranking(
     left: &ArrayRef,
@@ -157,51 +153,35 @@ pub(super) fn ranking(
 ) -> Result<Comparer<Result<Ordering>>> {
     let keys =
         |array: &ArrayRef| if wanted.is_gt() { with_nan_lowest(canonical(array, ty)?) } else { canonical(array, ty) };
-    if !ty.is_nested() && left.null_count() + right.null_count() == 0 {
-        let order = make_comparator(&keys(left)?, &keys(right)?, NULLS_LAST)?;
-        return Ok(Box::new(move |a, b| Ok(order(a, b))));
-    }
-    let order = lexical_order(&keys(left)?, &keys(right)?, ty, &|left, right, _| {
-        let order = make_comparator(left, right, NULLS_LAST)?;
-        Ok(Box::new(move |a, b| Some(order(a, b))))
-    })?;
-    Ok(Box::new(move |a, b| Ok(order(a, b)?.unwrap_or(Ordering::Equal))))
+    lexical_order(&keys(left)?, &keys(right)?, ty)
 }
 
-fn lexical_order(
-    left: &ArrayRef,
-    right: &ArrayRef,
-    ty: &Type,
-    plain: MakeComparer<Option<Ordering>>,
-) -> Result<Comparer<Result<Option<Ordering>>>> {
-    let undecided = |order: &Result<Option<Ordering>>| matches!(order, Ok(Some(Ordering::Equal)));
-    let present: Comparer<Result<Option<Ordering>>> = match ty {
+fn lexical_order(left: &ArrayRef, right: &ArrayRef, ty: &Type) -> Result<Comparer<Result<Ordering>>> {
+    let decides = |order: &Result<Ordering>| !matches!(order, Ok(Ordering::Equal));
+    let present: Comparer<Result<Ordering>> = match ty {
         Type::Array(element) => {
             let (left, right) = (left.as_list::<i32>().clone(), right.as_list::<i32>().clone());
-            let order = lexical_order(left.values(), right.values(), element, plain)?;
+            let order = lexical_order(left.values(), right.values(), element)?;
             Box::new(move |a, b| {
                 let (a, b) = (items(&left, a), items(&right, b));
                 let by_length = a.len().cmp(&b.len());
-                a.zip(b).map(|(a, b)| order(a, b)).find(|order| !undecided(order)).unwrap_or(Ok(Some(by_length)))
+                a.zip(b).map(|(a, b)| order(a, b)).find(decides).unwrap_or(Ok(by_length))
             })
         }
         Type::Row(_) => {
-            let fields = by_field(left, right, ty, &|left, right, ty| lexical_order(left, right, ty, plain))?;
-            Box::new(move |a, b| {
-                let first = fields.iter().map(|order| order(a, b)).find(|order| !undecided(order));
-                first.unwrap_or(Ok(Some(Ordering::Equal)))
-            })
+            let fields = by_field(left, right, ty, &lexical_order)?;
+            Box::new(move |a, b| fields.iter().map(|order| order(a, b)).find(decides).unwrap_or(Ok(Ordering::Equal)))
         }
         _ => {
-            let order = plain(left, right, ty)?;
+            let order = make_comparator(left, right, NULLS_LAST)?;
             Box::new(move |a, b| Ok(order(a, b)))
         }
     };
+    if left.null_count() + right.null_count() == 0 {
+        return Ok(present);
+    }
     let (left, right) = (left.clone(), right.clone());
-    Ok(Box::new(move |a, b| match left.is_null(a) || right.is_null(b) {
-        true => Err(unordered_null()),
-        false => present(a, b),
-    }))
+    Ok(Box::new(move |a, b| if left.is_null(a) || right.is_null(b) { Err(unordered_null()) } else { present(a, b) }))
 }
 
 pub(super) fn unordered_null() -> Error {
@@ -267,15 +247,16 @@ fn between_doubles(a: &Args, holds: impl Fn(f64, f64) -> bool) -> Result<Option<
     ))))
 }
 
+/// A NaN is neither less nor greater than anything, but inside an array or row it is the greatest number.
 fn ordered(a: &Args, holds: impl Fn(Ordering) -> bool + Copy) -> Result<ArrayRef> {
-    if a.types()[0] == Type::Double {
-        return a.map2(|left: f64, right: f64| Ok(left.partial_cmp(&right).is_some_and(holds)));
+    if a.types()[0].is_float() {
+        return a.map2(|Wide(left), Wide(right)| Ok(left.partial_cmp(&right).is_some_and(holds)));
     }
     let (left, right) = (a.array(0)?, a.array(1)?);
-    let order = ordering(&left, &right, &a.types()[0])?;
+    let order = ranking(&left, &right, &a.types()[0], Ordering::Less)?;
     a.each(|row| match left.is_null(row) || right.is_null(row) {
         true => Ok(None),
-        false => Ok(Some(order(row, row)?.is_some_and(holds))),
+        false => Ok(Some(holds(order(row, row)?))),
     })
 }
 

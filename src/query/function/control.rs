@@ -20,6 +20,9 @@ pub(super) const FUNCTIONS: &[Function] = &[
     Function::new("nullif(T, U) -> T", "NULL if the two are equal, else the first.", Body::Special),
     Function::new("try(T) -> T", "NULL in place of a bad cast, argument, division or overflow.", Body::Special),
     Function::new("typeof(T) -> varchar", "The name of the argument's type.", Body::Special),
+    scalar("fail(varchar) -> unknown", "Fails the query with this message.", |a| {
+        a.map1(|message: &str| Err::<bool, _>(Kind::GenericUserError.error(message)))
+    }),
     scalar("$coalesce(T, function(T)...) -> T", "", coalesce),
     scalar("$fail_if(boolean, varchar) -> boolean", "", |a| {
         a.map2(|fails: bool, what: &str| if fails { Err(Error::unsupported(what)) } else { Ok(false) })

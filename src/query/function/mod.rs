@@ -209,14 +209,24 @@ pub(crate) fn overloads(name: &str) -> &'static [&'static Function] {
 
 /// Whether any NULL among the arguments gives NULL. It may say no of a function for which that holds.
 pub(crate) fn passes_null(function: &Function) -> bool {
-    const STRICT: [&str; 7] =
-        ["Math", "Bitwise", "String", "Regular expression", "Binary", "URL and network", "Date and time"];
-    const OTHERS: [&str; 5] = ["$cast", "$field", "$subscript", "element_at", "cardinality"];
-    let name = function.name();
+    const STRICT: [&str; 9] = [
+        "Math",
+        "Bitwise",
+        "String",
+        "Regular expression",
+        "Binary",
+        "URL and network",
+        "Date and time",
+        "Array",
+        "Map",
+    ];
+    const OTHERS: [&str; 6] = ["$cast", "$field", "$equal", "$less", "$less_or_equal", "$among"];
+    const TAKING_NULL: [&str; 4] = ["concat_ws(", "repeat(", "concat(array(T), T)", "concat(T, array(T))"];
     let mut strict = FAMILIES.iter().filter(|(family, _)| STRICT.contains(family)).flat_map(|(_, all)| *all);
-    OTHERS.contains(&name)
+    OTHERS.contains(&function.name())
         || json::FUNCTIONS.contains(function)
-        || (name != "concat_ws" && strict.any(|known| known == function))
+        || (!TAKING_NULL.iter().any(|start| function.signature.starts_with(start))
+            && strict.any(|known| known == function))
 }
 
 pub(crate) fn with_signature(signature: &str) -> Option<&'static Function> {
@@ -239,6 +249,12 @@ pub(crate) fn require(holds: bool, rule: &str) -> Result<()> {
 #[cold]
 pub(crate) fn unchecked(message: impl Into<String>) -> Error {
     Kind::GenericInternalError.error(message)
+}
+
+/// For values on which Trino gives a wrong answer or breaks down. Neither the right answer nor that one would serve.
+#[cold]
+pub(crate) fn miscalculated(what: &str) -> Error {
+    Kind::NotSupported.error(format!("Athena's engine miscalculates {what}"))
 }
 
 /// Whether `try` turns this error into NULL.

@@ -9,6 +9,9 @@ use super::{Input, Output};
 use crate::error::{Error, Kind, Result};
 use crate::types::Type;
 
+/// Up to this precision Trino holds a decimal in 64 bits, and has other code for it.
+pub(super) const SHORT_PRECISION: u8 = 18;
+
 /// A tinyint, smallint, integer or bigint.
 #[derive(Clone, Copy)]
 pub(super) struct Whole(pub i64);

@@ -28,6 +28,10 @@ struct Candidate {
 }
 
 impl Candidate {
+    fn result(&self) -> Option<Type> {
+        self.function.result.map_or(Some(self.result.clone()), |result| result(&self.types).ok())
+    }
+
     fn is_as_narrow_as(&self, other: &Self) -> bool {
         self.types.iter().zip(&other.types).all(|(own, other)| own.coerces_to(other))
     }
@@ -41,10 +45,15 @@ pub(crate) fn bind(name: &str, arguments: Vec<Argument>, resolve: ResolveLambda)
         }
         candidates.extend(fit(function, &arguments, resolve)?);
     }
-    let beats = |a: &Candidate, b: &Candidate| a.is_as_narrow_as(b) && !b.is_as_narrow_as(a);
-    let best = candidates.iter().position(|candidate| !candidates.iter().any(|other| beats(other, candidate)));
-    let Candidate { function, types, result, lambdas } =
-        candidates.swap_remove(best.ok_or_else(|| no_overload(name, &arguments))?);
+    let best = choose(name, &candidates, &arguments)?;
+    let Candidate { function, types, result, lambdas } = candidates.swap_remove(best);
+
+    let wanted = arguments.iter().zip(&types).filter(|(argument, _)| matches!(argument, Argument::Lambda(_)));
+    if let Some((lambda, (_, wanted))) = lambdas.iter().zip(wanted).find(|(lambda, (_, ty))| !gives(name, lambda, ty)) {
+        return Err(Kind::FunctionNotFound
+            .error(format!("`{name}` needs a lambda that gives {wanted}, and this one gives {}", lambda.ty))
+            .hint("CAST the lambda's result"));
+    }
 
     let mut lambdas = lambdas.into_iter();
     let converted = arguments.into_iter().zip(&types).filter_map(|(argument, ty)| match argument {
@@ -54,6 +63,36 @@ pub(crate) fn bind(name: &str, arguments: Vec<Argument>, resolve: ResolveLambda)
     let converted = converted.collect();
     let result = function.result.map_or(Ok(result), |result| result(&types))?;
     Ok((Call { function, arguments: types, result }, converted))
+}
+
+/// The narrowest candidate. Only a bare NULL or an empty array can leave the choice open, which Trino refuses.
+fn choose(name: &str, candidates: &[Candidate], arguments: &[Argument]) -> Result<usize> {
+    let beats = |a: &Candidate, b: &Candidate| a.is_as_narrow_as(b) && !b.is_as_narrow_as(a);
+    let mut best = candidates.iter().positions(|one| !candidates.iter().any(|other| beats(other, one))).collect_vec();
+    let given = arguments.iter().filter_map(|argument| match argument {
+        Argument::Value(value) => Some(&value.ty),
+        Argument::Lambda(_) => None,
+    });
+    let given = given.collect_vec();
+    if best.len() < 2 || !given.iter().any(|ty| ty.contains(&|part| *part == Type::Unknown)) {
+        return best.first().copied().ok_or_else(|| no_overload(name, arguments));
+    }
+    let converts_only_null =
+        |one: &Candidate| given.iter().zip(&one.types).all(|(from, to)| [to, &Type::Unknown].contains(from));
+    if given.contains(&&Type::Unknown) && candidates.iter().any(converts_only_null) {
+        best = candidates.iter().positions(converts_only_null).collect();
+    }
+    match best.iter().map(|at| candidates[*at].result()).all_equal() {
+        true => Ok(best[0]),
+        false => Err(Kind::AmbiguousFunctionCall
+            .error(format!("`{}` has several meanings for ({})", name.trim_start_matches('$'), given.iter().join(", ")))
+            .hint("CAST the NULL or the empty array to the type that is meant")),
+    }
+}
+
+/// Trino converts arguments, but not what a lambda gives. Only the replacement of a match may have any length.
+fn gives(name: &str, lambda: &Scalar, wanted: &Type) -> bool {
+    lambda.ty == *wanted || name.starts_with('$') || (name == "regexp_replace" && matches!(lambda.ty, Type::Varchar(_)))
 }
 
 fn fit(function: &'static Function, arguments: &[Argument], resolve: ResolveLambda) -> Result<Option<Candidate>> {

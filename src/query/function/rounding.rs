@@ -3,7 +3,7 @@
 use datafusion::arrow::array::ArrayRef;
 
 use super::math::unary;
-use super::numbers::{Whole, Wide, overflow, sizes};
+use super::numbers::{SHORT_PRECISION, Whole, Wide, overflow, sizes};
 use super::{Args, Function, Opt, scalar, unchecked};
 use crate::error::Result;
 use crate::types::number::{divide_rounding, fits, pow10};
@@ -29,10 +29,12 @@ pub(super) const FUNCTIONS: &[Function] = &[
     scalar("round(real) -> real", "", round_float),
     scalar("round(double) -> double", "", round_float),
     scalar("round(I, integer) -> I", "", round_integer),
-    scalar("round(decimal, integer) -> decimal", "", |a| to_places(a, divide_rounding)).returning(|types| {
-        let (precision, scale) = sizes(&types[0]);
-        Ok(Type::Decimal(MAX_DECIMAL_PRECISION.min(precision + 1), scale))
-    }),
+    scalar("round(decimal, integer) -> decimal", "", |a| to_places(a, divide_rounding, SHORT_PRECISION)).returning(
+        |types| {
+            let (precision, scale) = sizes(&types[0]);
+            Ok(Type::Decimal(MAX_DECIMAL_PRECISION.min(precision + 1), scale))
+        },
+    ),
     scalar("round(real, integer) -> real", "", round_float),
     scalar("round(double, integer) -> double", "", round_float),
     scalar("truncate(decimal) -> decimal", "Drops the digits after the point, or those past so many places.", |a| {
@@ -44,7 +46,9 @@ pub(super) const FUNCTIONS: &[Function] = &[
     }),
     scalar("truncate(real) -> real", "", |a| unary(a, f64::trunc)),
     scalar("truncate(double) -> double", "", |a| unary(a, f64::trunc)),
-    scalar("truncate(decimal(p, s), integer) -> decimal(p, s)", "", |a| to_places(a, i128::wrapping_div)),
+    scalar("truncate(decimal(p, s), integer) -> decimal(p, s)", "", |a| {
+        to_places(a, i128::wrapping_div, MAX_DECIMAL_PRECISION)
+    }),
 ];
 
 /// Divides by a power of ten, rounding one way or another.
@@ -65,11 +69,14 @@ fn to_whole(a: &Args, divide: Divide) -> Result<ArrayRef> {
     a.map1(|digits| Ok(divide(digits, unit)))
 }
 
-fn to_places(a: &Args, divide: Divide) -> Result<ArrayRef> {
-    let (_, scale) = sizes(a.result());
+/// To drop more digits than any decimal has gives zero, or an overflow if the result's type has over `most_digits`.
+fn to_places(a: &Args, divide: Divide, most_digits: u8) -> Result<ArrayRef> {
+    let (precision, scale) = sizes(a.result());
     a.map2(|digits, places: i32| {
         let dropped = u8::try_from((i64::from(scale) - i64::from(places)).max(0)).ok();
-        let Some(unit) = dropped.filter(|dropped| *dropped <= MAX_DECIMAL_PRECISION).map(pow10) else { return Ok(0) };
+        let Some(unit) = dropped.filter(|dropped| *dropped <= MAX_DECIMAL_PRECISION).map(pow10) else {
+            return if precision <= most_digits { Ok(0) } else { Err(overflow(a.result())) };
+        };
         let rounded = divide(digits, unit) * unit;
         if fits(rounded, MAX_DECIMAL_PRECISION) { Ok(rounded) } else { Err(overflow(a.result())) }
     })

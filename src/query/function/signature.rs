@@ -3,7 +3,7 @@
 //! | Written | Takes |
 //! |---|---|
 //! | `bigint`, `varchar`, `interval day to second`, ... | whatever converts to that type |
-//! | `varchar(x)`, `char(x)`, `decimal(p, s)`, `time(p)`, `timestamp(p)`, `timestamp(p) with time zone` | any size; a repeated letter is the greatest of its sizes, and may be used in the result |
+//! | `varchar(x)`, `char(x)`, `decimal(p, s)`, `time(p)`, `timestamp(p)`, and those two `with time zone` | any size; a repeated letter is the greatest of its sizes, and may be used in the result |
 //! | `char`, `decimal`, `time`, `timestamp`, `timestamp with time zone` | any size, each argument its own |
 //! | `timestamp(3)`, `varchar(1)` | that size |
 //! | `T` (any capital) | any type; a repeated letter is the common type. `O` must be orderable, and `I` an integer |
@@ -100,7 +100,8 @@ impl<'a> Reader<'a> {
             self.unnamed += 1;
             sizes.push(Size::Unnamed(self.unnamed));
         }
-        Some(Pattern::Sized(if self.eat("with time zone") { Type::TimestampTz(0) } else { smallest }, sizes))
+        let zoned = if smallest == Type::Time(0) { Type::TimeTz(0) } else { Type::TimestampTz(0) };
+        Some(Pattern::Sized(if self.eat("with time zone") { zoned } else { smallest }, sizes))
     }
 
     fn pattern(&mut self) -> Option<Pattern> {
@@ -141,8 +142,18 @@ fn sizes_of(ty: &Type) -> Vec<u32> {
         Type::Varchar(length) => vec![length.unwrap_or(UNBOUNDED)],
         Type::Char(length) => vec![length],
         Type::Decimal(precision, scale) => vec![precision.into(), scale.into()],
-        Type::Time(precision) | Type::Timestamp(precision) | Type::TimestampTz(precision) => vec![precision.into()],
+        Type::Time(digits) | Type::TimeTz(digits) | Type::Timestamp(digits) | Type::TimestampTz(digits) => {
+            vec![digits.into()]
+        }
         _ => Vec::new(),
+    }
+}
+
+/// The sizes that a bare NULL takes.
+fn default_sizes(smallest: &Type) -> Vec<u32> {
+    match smallest {
+        Type::Time(_) | Type::TimeTz(_) | Type::Timestamp(_) | Type::TimestampTz(_) => vec![3],
+        _ => sizes_of(smallest),
     }
 }
 
@@ -195,7 +206,7 @@ impl Bindings {
             Pattern::Sized(smallest, sizes) => {
                 let size = |at: usize| match sizes[at] {
                     Size::Fixed(size) => size,
-                    size => self.sizes.get(&size).copied().unwrap_or(sizes_of(smallest)[at]),
+                    size => self.sizes.get(&size).copied().unwrap_or_else(|| default_sizes(smallest)[at]),
                 };
                 let digits = |at| u8::try_from(size(at)).unwrap_or(u8::MAX);
                 match smallest {
@@ -203,6 +214,7 @@ impl Bindings {
                     Type::Char(_) => Type::Char(size(0)),
                     Type::Decimal(..) => Type::Decimal(digits(0), digits(1)),
                     Type::Time(_) => Type::Time(digits(0)),
+                    Type::TimeTz(_) => Type::TimeTz(digits(0)),
                     Type::Timestamp(_) => Type::Timestamp(digits(0)),
                     _ => Type::TimestampTz(digits(0)),
                 }

@@ -14,13 +14,13 @@ use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{JoinConstraint, NullEquality};
 use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, Join, JoinType, LogicalPlan, Projection};
-use datafusion::optimizer::optimize_projections::OptimizeProjections;
 use datafusion::optimizer::{Optimizer, OptimizerContext};
 use futures::future::join_all;
 use itertools::Itertools;
 
 use self::estimate::Sizes;
 use self::graph::Graph;
+use super::optimizer::DropUnusedColumns;
 use crate::scan;
 
 pub(super) struct Ordered {
@@ -54,7 +54,7 @@ pub(super) async fn order(plan: LogicalPlan, state: &dyn Session) -> Result<Orde
             .get_key_value(scan)
             .map_or(Transformed::no(node), |(scan, _)| Transformed::yes(LogicalPlan::TableScan(scan.clone()))))
     })?;
-    let narrowing = Optimizer::with_rules(vec![Arc::new(OptimizeProjections::new())]);
+    let narrowing = Optimizer::with_rules(vec![Arc::new(DropUnusedColumns)]);
     let plan = narrowing.optimize(plan.data, &OptimizerContext::new(), |_, _| {})?;
     Ok(Ordered { plan, largest_build: ordering.largest_build })
 }

@@ -1,17 +1,12 @@
 //! Comparisons. They stay DataFusion's own wherever that gives SQL's answer, since a call would blind the optimiser.
 
-use datafusion::arrow::array::Array;
-use datafusion::arrow::buffer::OffsetBuffer;
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{Expr, Operator, binary_expr, lit};
-use itertools::Itertools;
 
-use super::{Lowering, fields, filters, logic};
+use super::{Lowering, fields, logic};
 use crate::error::Result;
-use crate::query::function::among::SHORT_LIST;
 use crate::query::scalar::{Op, Scalar};
 use crate::types::Type;
-use crate::types::storage::list_array;
 
 impl Lowering<'_> {
     pub(super) fn compare(&self, left: &Scalar, operator: Operator, right: &Scalar) -> Result<Expr> {
@@ -20,12 +15,12 @@ impl Lowering<'_> {
             return Ok(binary_expr(self.key(left)?, operator, self.key(right)?));
         }
         if is_plain(&left.ty) {
-            return Ok(filters::comparison(self.key(left)?, operator, self.key(right)?));
+            return Ok(logic::comparison(self.key(left)?, operator, self.key(right)?));
         }
         for (column, operator, bound) in [(left, Some(operator), right), (right, operator.swap(), left)] {
             if let (Op::Slot(slot), true, Some(operator)) =
                 (&column.op, column.ty.is_float() && bound.slots().is_empty(), operator)
-                && let bound = self.expr(bound)?
+                && let bound = self.key(bound)?
                 && is_number(&bound)
             {
                 return float_against_constant(self.column(*slot), operator, bound, &column.ty);
@@ -40,23 +35,6 @@ impl Lowering<'_> {
         };
         let holds = self.expr(&Scalar::call(name, operands.map(Scalar::clone).into())?)?;
         Ok(if operator == Operator::NotEq { !holds } else { holds })
-    }
-
-    pub(super) fn in_list(&self, value: &Scalar, list: &[Scalar]) -> Result<Expr> {
-        let keys: Vec<_> = list.iter().map(|item| self.key(item)).try_collect()?;
-        if is_plain(&value.ty) || (value.ty.is_float() && keys.iter().all(is_number)) {
-            return Ok(self.key(value)?.in_list(keys, false));
-        }
-        if list.len() > SHORT_LIST
-            && let Some(constants) = keys.iter().map(|key| key.as_literal().cloned()).collect::<Option<Vec<_>>>()
-        {
-            let items = ScalarValue::iter_to_array(constants)?;
-            let items = list_array(OffsetBuffer::from_lengths([items.len()]), items, None)?;
-            let items = Scalar::literal(ScalarValue::try_from_array(&items, 0)?, Type::array(value.ty.clone()));
-            return self.expr(&Scalar::call("$among", vec![value.clone(), items])?);
-        }
-        let tests: Vec<_> = list.iter().map(|item| self.compare(value, Operator::Eq, item)).try_collect()?;
-        Ok(logic::any(tests))
     }
 
     /// For a filter or a join, where false and NULL are alike. Any equality gets a form that a hash join can use.
@@ -78,11 +56,11 @@ impl Lowering<'_> {
 }
 
 /// Whether comparing canonical values is all there is to it: no NaN, and no NULL inside.
-fn is_plain(ty: &Type) -> bool {
+pub(super) fn is_plain(ty: &Type) -> bool {
     !ty.is_float() && !ty.is_nested()
 }
 
-fn is_number(expr: &Expr) -> bool {
+pub(super) fn is_number(expr: &Expr) -> bool {
     match expr.as_literal() {
         Some(ScalarValue::Float64(Some(value))) => !value.is_nan(),
         Some(ScalarValue::Float32(Some(value))) => !value.is_nan(),

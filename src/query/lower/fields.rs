@@ -34,20 +34,11 @@ pub(super) fn implied(test: &Scalar) -> Vec<Scalar> {
 
 /// A column, perhaps converted.
 fn is_column(value: &Scalar) -> bool {
-    matches!(widened(value).unwrap_or(value).op, Op::Slot(_))
-}
-
-/// The operand of a conversion that cannot fail.
-fn widened(value: &Scalar) -> Option<&Scalar> {
-    let converts = match &value.op {
-        Op::Call { call, .. } => call.function.name() == "$cast",
-        op => *op == Op::Relabel,
-    };
-    value.args.first().filter(|operand| converts && operand.ty.coerces_to(&value.ty))
+    matches!(value.before_widening().unwrap_or(value).op, Op::Slot(_))
 }
 
 fn field(row: &Scalar, at: usize, ty: &Type) -> Scalar {
-    let source = widened(row).unwrap_or(row);
+    let source = row.before_widening().unwrap_or(row);
     match (&source.op, source.args.get(at)) {
         (Op::Call { call, .. }, Some(value)) if *call.function == ROW => value.clone().cast(ty),
         _ => Scalar::typed(&FIELD, vec![row.clone(), Scalar::literal(at as i32, Type::Integer)], ty.clone()),

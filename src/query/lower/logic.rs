@@ -1,11 +1,12 @@
-//! The few rewrites of AND, OR and NOT that the optimiser needs. Each holds for NULL too.
+//! The few rewrites of comparisons, AND, OR and NOT that the optimiser needs. Each holds for NULL too.
 
-use datafusion::logical_expr::{BinaryExpr, Expr, lit};
+use datafusion::common::ScalarValue;
+use datafusion::logical_expr::{BinaryExpr, Expr, Operator, binary_expr, lit};
 use itertools::Itertools;
 
 use crate::query::scalar::{Op, Scalar};
 
-pub(super) fn all(terms: Vec<Expr>) -> Expr {
+pub(in crate::query) fn all(terms: Vec<Expr>) -> Expr {
     connected(terms, true, Expr::and)
 }
 
@@ -28,6 +29,20 @@ pub(super) fn not(test: Expr) -> Expr {
         Expr::InList(list) => list.expr.in_list(list.list, !list.negated),
         Expr::BinaryExpr(both) if let Some(op) = both.op.negate() => Expr::BinaryExpr(BinaryExpr { op, ..both }),
         test => !test,
+    }
+}
+
+/// For an operator that gives NULL for any NULL. DataFusion reduces the tests of one column to the strictest, and errs
+/// when a constant is NULL or stands on the left.
+pub(in crate::query) fn comparison(left: Expr, operator: Operator, right: Expr) -> Expr {
+    if [&left, &right].iter().any(|side| side.as_literal().is_some_and(ScalarValue::is_null)) {
+        return lit(ScalarValue::Boolean(None));
+    }
+    match operator.swap() {
+        Some(swapped) if left.as_literal().is_some() && right.as_literal().is_none() => {
+            binary_expr(right, swapped, left)
+        }
+        _ => binary_expr(left, operator, right),
     }
 }
 

@@ -3,21 +3,22 @@
 mod aggregate;
 mod compare;
 mod fields;
-pub(super) mod filters;
 pub(super) mod grouping;
+mod in_list;
 pub(super) mod join_facts;
 pub(super) mod join_keys;
-mod logic;
+pub(super) mod logic;
 mod relation;
 mod scalar;
 #[cfg(feature = "cluster")]
 pub(crate) mod ship;
 pub(super) mod short_circuit;
+mod strict;
 mod udf;
 mod window;
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use chrono::{DateTime, Utc};
 use datafusion::common::{Column, ScalarValue};
@@ -31,11 +32,13 @@ pub(super) struct Lowering<'a> {
     answers: &'a [Option<ScalarValue>],
     /// What the slots that hold tables' columns are called, to keep EXPLAIN readable.
     labels: RefCell<HashMap<SlotId, String>>,
+    /// The subqueries whose values were wanted and not there.
+    unanswered: RefCell<BTreeSet<usize>>,
 }
 
 impl<'a> Lowering<'a> {
     pub fn new(now: DateTime<Utc>, answers: &'a [Option<ScalarValue>]) -> Self {
-        Self { now, answers, labels: RefCell::default() }
+        Self { now, answers, labels: RefCell::default(), unanswered: RefCell::default() }
     }
 
     /// A slot's label is settled when it is first asked for.

@@ -1,6 +1,6 @@
 //! Steps of the plan. Each is told which slots are wanted above it, and computes no others.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use datafusion::catalog::TableProvider;
@@ -13,6 +13,7 @@ use datafusion::logical_expr::{
 use itertools::Itertools;
 
 use super::Lowering;
+use super::in_list::by_the_standard;
 use crate::error::{Error, Result};
 use crate::query::function::compare::has_variants;
 use crate::query::relation::{AggregateCall, Relation, Step};
@@ -46,6 +47,12 @@ impl Lowering<'_> {
         Ok(LogicalPlan::Projection(Projection::try_new(columns.collect(), Arc::new(rows.build()?))?))
     }
 
+    /// The uncorrelated subqueries that these columns need, and that have not been run.
+    pub(in crate::query) fn subqueries_of(self, relation: &Relation, columns: &[Slot]) -> Result<BTreeSet<usize>> {
+        self.plan(relation, columns)?;
+        Ok(self.unanswered.take())
+    }
+
     /// Has every wanted slot that the relation has, and perhaps others of its own.
     fn rows(&self, relation: &Relation, wanted: &Wanted) -> Result<LogicalPlanBuilder> {
         let step = &relation.step;
@@ -65,7 +72,12 @@ impl Lowering<'_> {
                 let mut below = wanted.clone();
                 below.retain(|id| columns.iter().all(|(slot, _)| slot.id != *id));
                 let rows = input(0, &and_those_of(&below, columns.iter().map(|(_, value)| value)))?;
-                let computed = columns.iter().map(|(slot, value)| self.named(slot, value)).try_collect()?;
+                let is_spelled_out = relation.is_spelled_out();
+                let computed = columns.iter().map(|(slot, value)| match is_spelled_out {
+                    true => self.named(slot, &by_the_standard(value.clone())),
+                    false => self.named(slot, value),
+                });
+                let computed = computed.try_collect()?;
                 self.narrowed(rows, &below, computed)?
             }
             Step::Keep(kept) => {
@@ -73,8 +85,9 @@ impl Lowering<'_> {
                 self.narrowed(input(0, &wanted)?, &wanted, Vec::new())?
             }
             Step::Filter(condition) => {
-                let rows = input(0, &with_own())?;
-                self.condition(condition)?.into_iter().try_fold(rows, LogicalPlanBuilder::filter)?
+                let condition = self.with_constants(condition, relation);
+                let rows = input(0, &and_those_of(wanted, [&condition]))?;
+                self.condition(&condition)?.into_iter().try_fold(rows, LogicalPlanBuilder::filter)?
             }
             Step::Join { kind, on } => {
                 match (input(0, &with_own())?, input(1, &with_own())?.build()?, self.condition(on)?) {
@@ -138,6 +151,34 @@ impl Lowering<'_> {
                 }
             }
         })
+    }
+
+    /// The value with literals for the columns that are the same in every row, such as a report's parameters.
+    fn with_constants(&self, value: &Scalar, rows: &Relation) -> Scalar {
+        let (mut below, mut steps) = (Some(rows), Vec::new());
+        while let Some(Relation { step, inputs }) = below {
+            match step {
+                Step::Extend(columns) => steps.push(columns),
+                Step::Keep(_) | Step::Filter(_) | Step::Unnest { .. } | Step::Mark { .. } => {}
+                Step::Join { kind, .. } if *kind != JoinType::Full => {}
+                _ => break,
+            }
+            below = inputs.first();
+        }
+        let mut known = HashMap::new();
+        let settled = |value: &Scalar, known: &HashMap<SlotId, Scalar>| {
+            let mut value = value.clone();
+            value.replace(&mut |part| known.get(&part.as_slot()?.id).cloned());
+            value
+        };
+        for (slot, value) in steps.into_iter().rev().flatten() {
+            if value.slots().iter().all(|read| known.contains_key(&read.id))
+                && let Ok(Some(constant)) = self.constant(&settled(value, &known))
+            {
+                known.insert(slot.id, Scalar::literal(constant, slot.ty.clone()));
+            }
+        }
+        settled(value, &known)
     }
 
     fn named(&self, slot: &Slot, value: &Scalar) -> Result<Expr> {

@@ -79,7 +79,10 @@ impl Lowering<'_> {
             (Op::Literal(value), _) => lit(value.clone()),
             (Op::Answer(number), _) => match self.answers.get(*number) {
                 Some(Some(value)) => lit(value.clone()),
-                _ => self.expr(&Scalar::typed(&UNANSWERED, vec![Scalar::bigint(*number as i64)], scalar.ty.clone()))?,
+                _ => {
+                    self.unanswered.borrow_mut().insert(*number);
+                    self.expr(&Scalar::typed(&UNANSWERED, vec![Scalar::bigint(*number as i64)], scalar.ty.clone()))?
+                }
             },
             (Op::Relabel, [value]) => self.lower(value, in_try)?,
             (Op::Call { call, .. }, [value]) if is_widening(call) && value.as_literal().is_none() => {
@@ -130,6 +133,11 @@ impl Lowering<'_> {
                 closures.push(None);
                 inputs.push(self.lower(arg, in_try && function::passes_null(call.function))?);
             }
+        }
+        if inputs.iter().any(|input| input.as_literal().is_some_and(ScalarValue::is_null))
+            && function::passes_null(call.function)
+        {
+            return Ok(lit(ScalarValue::try_new_null(&call.result.storage())?));
         }
         inputs.extend(captured.iter().map(|slot| self.column(slot.id)));
         let site = CallSite::new(call.clone(), closures, lenient || in_try, self.now);

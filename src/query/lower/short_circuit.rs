@@ -1,7 +1,8 @@
-//! AND and OR that never fail on a row which their left side has settled, as in `b <> 0 AND a / b > 1`.
+//! Operators that never fail on a row which an earlier operand has settled, as in `b <> 0 AND a / b > 1`, or in
+//! `c * (a / b)` where `c` is NULL.
 //!
-//! DataFusion may evaluate the right side on a whole batch. These replace its operators only after it has finished
-//! optimising, so it still sees plain conjunctions.
+//! DataFusion evaluates each operand on a whole batch. These replace its operators only after it has finished
+//! optimising, so it still sees plain conjunctions and comparisons.
 
 use std::fmt;
 use std::sync::Arc;
@@ -13,13 +14,15 @@ use datafusion::common::cast::as_boolean_array;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::error::Result;
 use datafusion::logical_expr::{ColumnarValue, Operator};
+use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::expressions::BinaryExpr;
-use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::filter::{FilterExec, FilterExecBuilder};
 use datafusion::physical_plan::joins::utils::JoinFilter;
 use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec, NestedLoopJoinExecBuilder};
 use datafusion::physical_plan::projection::{ProjectionExec, ProjectionExpr};
+
+use super::strict::{Strict, may_fail};
 
 /// When fewer rows than one in this many are still open, picking them out costs less than it saves.
 const SPARSE: usize = 5;
@@ -61,15 +64,14 @@ fn guard_join(filter: &JoinFilter) -> Result<JoinFilter> {
 }
 
 pub(super) fn guard(expr: Operand) -> Result<Operand> {
-    expr.transform_up(|node| {
+    // From the top down, so that no call below is wrapped yet.
+    expr.transform_down(|node| {
         Ok(match node.downcast_ref::<BinaryExpr>() {
-            Some(both)
-                if both.op().is_logic_operator()
-                    && both.right().exists(|part| Ok(part.is::<ScalarFunctionExpr>()))? =>
-            {
+            Some(both) if both.op().is_logic_operator() && may_fail(both.right()) => {
                 let sides = [both.left().clone(), both.right().clone()];
                 Transformed::yes(Arc::new(ShortCircuit { operator: *both.op(), sides }) as _)
             }
+            _ if Strict::applies_to(&node) => Transformed::yes(Arc::new(Strict(node)) as _),
             _ => Transformed::no(node),
         })
     })

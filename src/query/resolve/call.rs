@@ -3,7 +3,7 @@
 use datafusion::logical_expr::Operator;
 use sqlparser::ast::{
     self, DuplicateTreatment, Expr, FunctionArg, FunctionArgExpr, FunctionArgumentClause, FunctionArguments,
-    ListAggOnOverflow, OrderByExpr,
+    ListAggOnOverflow, OrderByExpr, Value, ValueWithSpan,
 };
 
 use super::expression::{choice, coalesce, with_lambdas};
@@ -30,6 +30,8 @@ pub(super) struct Written<'a> {
     pub args: Vec<&'a Expr>,
     pub distinct: bool,
     pub order_by: &'a [OrderByExpr],
+    /// What listagg puts in the place of the values that do not fit, and whether it counts them.
+    truncation: Option<(Option<&'a Expr>, bool)>,
     pub source: &'a ast::Function,
 }
 
@@ -48,7 +50,7 @@ impl<'a> Written<'a> {
             return Err(Kind::TooManyArguments.error(format!("a call takes at most {MAX_ARGUMENTS} arguments")));
         }
         let args = match &list.args[..] {
-            [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)] => Vec::new(),
+            [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)] if list.duplicate_treatment.is_none() => Vec::new(),
             args => args
                 .iter()
                 .map(|arg| match arg {
@@ -60,16 +62,28 @@ impl<'a> Written<'a> {
         if (name == "listagg") == source.within_group.is_empty() {
             return Err(Kind::SyntaxError.error("listagg, and only listagg, takes WITHIN GROUP (ORDER BY ...)"));
         }
-        let mut order_by = &source.within_group[..];
+        if name == "listagg"
+            && !matches!(args[..], [_] | [_, Expr::Value(ValueWithSpan { value: Value::SingleQuotedString(_), .. })])
+        {
+            return Err(Kind::SyntaxError
+                .error("listagg takes a value, and perhaps a separator in quotes")
+                .hint("array_join(array_agg(value), separator) takes any separator"));
+        }
+        let (mut order_by, mut truncation) = (&source.within_group[..], None);
         for clause in &list.clauses {
             match clause {
                 FunctionArgumentClause::OrderBy(keys) => order_by = keys,
                 FunctionArgumentClause::OnOverflow(ListAggOnOverflow::Error) => {}
-                other => return Err(Error::unsupported(other)),
+                FunctionArgumentClause::OnOverflow(ListAggOnOverflow::Truncate { filler, with_count })
+                    if name == "listagg" =>
+                {
+                    truncation = Some((filler.as_deref(), *with_count));
+                }
+                other => return Err(not_athena(&format!("{other} in a call"))),
             }
         }
         let distinct = list.duplicate_treatment == Some(DuplicateTreatment::Distinct);
-        Ok(Self { name, position: ident.span.into(), args, distinct, order_by, source })
+        Ok(Self { name, position: ident.span.into(), args, distinct, order_by, truncation, source })
     }
 
     pub fn has_aggregate_clauses(&self) -> bool {
@@ -110,7 +124,13 @@ impl Resolver<'_> {
         if written.name == "listagg" && arguments.len() == 1 {
             arguments.push(Argument::Value(Scalar::text("")));
         }
-        function::bind(&written.name, arguments, &mut |at, types| match written.args[at] {
+        let mut name = written.name.as_str();
+        if let Some((filler, with_count)) = written.truncation {
+            let filler = filler.map_or(Ok(Scalar::text("...")), |filler| self.scalar(filler))?;
+            arguments.extend([filler, Scalar::boolean(with_count)].map(Argument::Value));
+            name = "$listagg_truncated";
+        }
+        function::bind(name, arguments, &mut |at, types| match written.args[at] {
             Expr::Lambda(lambda) => self.lambda(lambda, types),
             _ => Err(Error::internal("a value was taken for a lambda")),
         })

@@ -290,11 +290,8 @@ fn copied(value: &Scalar) -> Option<Slot> {
 
 /// The column that a value is, or is a field of, perhaps under a wider type.
 fn widened(value: &Scalar) -> Option<Slot> {
-    match (value.function(), &value.args[..]) {
-        (Some("$cast"), [column]) if column.ty.coerces_to(&value.ty) => widened(column),
-        (Some("$field"), [row, _]) => widened(row),
-        _ => copied(value),
-    }
+    let row = value.args.first().filter(|_| value.function() == Some("$field"));
+    value.before_widening().or(row).map_or_else(|| copied(value), widened)
 }
 
 /// Whether the expression reads more of the row than its fields. A lambda that the user wrote captures all of it.

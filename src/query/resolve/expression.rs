@@ -56,8 +56,11 @@ impl Resolver<'_> {
             Expr::UnaryOp { op, expr } => self.unary(op, expr),
             Expr::BinaryOp { left, op, right } => self.binary(left, op, right),
             Expr::AtTimeZone { timestamp, time_zone } => match self.scalar(timestamp)? {
-                date if date.ty == Type::Date => {
-                    Err(Kind::TypeMismatch.error("AT TIME ZONE needs a timestamp, not date"))
+                other if matches!(other.ty, Type::Date | Type::Unknown) => {
+                    Err(Kind::TypeMismatch.error(format!("AT TIME ZONE needs a time or a timestamp, not {}", other.ty)))
+                }
+                time if matches!(time.ty, Type::Time(_) | Type::TimeTz(_)) => {
+                    operator("$time_at_zone", "AT TIME ZONE", vec![time, self.scalar(time_zone)?])
                 }
                 moment => operator("at_timezone", "AT TIME ZONE", vec![moment, self.scalar(time_zone)?]),
             },
@@ -201,7 +204,7 @@ pub(super) fn choice(tests: Vec<Scalar>, results: Vec<Scalar>, what: &str) -> Re
     Ok(Scalar::case(branches, results.next().unwrap_or_else(|| Scalar::null(&ty))))
 }
 
-pub(super) fn row(fields: Vec<Scalar>) -> Scalar {
+fn row(fields: Vec<Scalar>) -> Scalar {
     let ty = Type::tuple(fields.iter().map(|field| field.ty.clone()));
     Scalar::typed(&construct::ROW, fields, ty)
 }

@@ -89,17 +89,17 @@ impl Resolver<'_> {
         items: &[Item],
         keys: &mut IndexSet<Scalar>,
     ) -> Result<Vec<Vec<usize>>> {
-        // A subquery that was resolved again would be another value. A bracketed list is several keys.
-        let repeated = || items.iter().find(|item| !matches!(element, Expr::Tuple(_)) && item.is_written_as(element));
-        if let Some(item) = by_position(element, items, "GROUP BY")?.or_else(repeated) {
-            return Ok(vec![vec![keys.insert_full(item.value.clone()).0]]);
-        }
         let takes_columns = matches!(element, Expr::GroupingSets(_) | Expr::Rollup(_) | Expr::Cube(_));
-        let mut position = |expr: &Expr| match self.scalar(expr)? {
-            key if takes_columns && key.as_slot().is_none() => Err(Kind::InvalidColumnReference
-                .error("ROLLUP, CUBE and GROUPING SETS take only names of columns")
-                .hint("compute the key in a subquery")),
-            key => Ok(keys.insert_full(key).0),
+        let mut position = |expr: &Expr| {
+            // A subquery that was resolved again would be another value.
+            let repeated = || items.iter().find(|item| item.is_written_as(expr));
+            let listed = if takes_columns { None } else { by_position(expr, items, "GROUP BY")?.or_else(repeated) };
+            match listed.map_or_else(|| self.scalar(expr), |item| Ok(item.value.clone()))? {
+                key if takes_columns && key.as_slot().is_none() => Err(Kind::InvalidColumnReference
+                    .error("ROLLUP, CUBE and GROUPING SETS take only names of columns")
+                    .hint("compute the key in a subquery")),
+                key => Ok(keys.insert_full(key).0),
+            }
         };
         let mut positions = |lists: &[Vec<Expr>]| -> Result<Vec<Vec<usize>>> {
             lists.iter().map(|exprs| exprs.iter().map(&mut position).collect()).collect()
@@ -111,6 +111,7 @@ impl Resolver<'_> {
             }
             Expr::Cube(units) if units.len() > MAX_SETS.ilog2() as usize => Err(too_many_sets()),
             Expr::Cube(units) => Ok(positions(units)?.into_iter().powerset().map(|units| units.concat()).collect()),
+
             Expr::Tuple(columns) => positions(std::slice::from_ref(columns)),
             key => positions(&[vec![key.clone()]]),
         }

@@ -56,7 +56,12 @@ impl Resolver<'_> {
             }
             "timestamp" | "time" => time::literal_type(&text, name == "time")?,
             "char" => Type::Char(u32::try_from(text.chars().count()).unwrap_or(u32::MAX)),
-            _ => data_type::resolve(&literal.data_type)?,
+            "interval" => {
+                return Err(Kind::TypeNotFound
+                    .error("an interval needs a unit after its quotes: YEAR, MONTH, DAY, HOUR, MINUTE or SECOND")
+                    .hint("write INTERVAL '7' DAY"));
+            }
+            _ => data_type::resolve(&literal.data_type).map_err(|error| Kind::TypeNotFound.error(error.message()))?,
         };
         let value = match ty {
             Type::Json => Scalar::call("json_parse", vec![Scalar::text(&text)])?,

@@ -6,14 +6,15 @@ use datafusion::logical_expr::{JoinType, Operator};
 use itertools::Itertools;
 use sqlparser::ast::{self, Spanned};
 
-use super::Resolver;
 use super::correlation::{Correlated, Role};
 use super::predicate::comparison;
+use super::{Field, Resolver};
 use crate::error::{Error, Kind, Position, Result};
 use crate::query::decorrelate;
+use crate::query::function::construct::ROW;
 use crate::query::relation::{AggregateCall, Relation, Step, WindowCall};
 use crate::query::scalar::{Op, Scalar, Slot};
-use crate::types::Type;
+use crate::types::{RowField, Type};
 
 pub(super) struct Pending {
     pub slot: Slot,
@@ -108,7 +109,12 @@ impl Resolver<'_> {
 
     pub(super) fn refuse_windows(&self, value: &Scalar, place: &str) -> Result<()> {
         self.find_pending(&value.slots(), |pending| matches!(pending.work, Work::Window(_))).map_or(Ok(()), |found| {
-            Err(Kind::ExpressionNotScalar
+            let kind = if ["a window", "an aggregate", "HAVING"].contains(&place) {
+                Kind::NestedWindow
+            } else {
+                Kind::ExpressionNotScalar
+            };
+            Err(kind
                 .error(format!("{place} cannot hold a window function"))
                 .hint("compute it in a subquery")
                 .at(found.position))
@@ -124,7 +130,9 @@ impl Resolver<'_> {
         Ok(match &rows.slots()[..] {
             [only] => (rows.relation, only.clone()),
             several => {
-                let row = super::expression::row(several.iter().map(Slot::read).collect());
+                let field = |field: &Field| RowField { name: field.name.clone(), ty: field.slot.ty.clone() };
+                let ty = Type::Row(rows.fields.iter().map(field).collect());
+                let row = Scalar::typed(&ROW, several.iter().map(Slot::read).collect(), ty);
                 let slot = self.slots.fresh(row.ty.clone());
                 (rows.relation.extend([(slot.clone(), row)]), slot)
             }
@@ -263,10 +271,19 @@ impl Resolver<'_> {
             _ => return Err(Kind::ExpressionNotScalar.error("an aggregate cannot stand here").at(position)),
         };
         let (matched, undecided) = (self.slots.fresh(Type::Boolean), self.slots.fresh(Type::Boolean));
-        let mut outer = decorrelate::join(outer, rows.clone(), mark(test.clone(), matched.clone()), &mut self.slots)?;
+        // Trino looks a value up in a set of the rows, where NaN finds NaN and a NULL field finds a NULL field.
+        let is_lookup = test.op == Op::Compare(Operator::Eq) && rows.free_slots().is_empty();
+        let on = match &test.args[..] {
+            [left, right] if is_lookup && (left.ty.is_nested() || left.ty.is_float()) => Scalar::all([
+                left.clone().compare(Operator::IsNotDistinctFrom, right.clone()),
+                right.is_null().negated(),
+            ]),
+            _ => test.clone(),
+        };
+        let mut outer = decorrelate::join(outer, rows.clone(), mark(on, matched.clone()), &mut self.slots)?;
         let is_unknown = match (&test.op, &test.args[..]) {
             // Only a NULL operand leaves plain values undecided, so one look at the subquery settles it for all rows.
-            (Op::Compare(_), [left, right]) if !left.ty.is_nested() => {
+            (Op::Compare(_), [left, right]) if is_lookup || !left.ty.is_nested() => {
                 let calls = vec![(undecided.clone(), AggregateCall::named("bool_or", vec![right.is_null()])?)];
                 let has_null =
                     self.single_value(rows.then(Step::Aggregate { keys: Vec::new(), calls }), undecided, position)?;

@@ -27,9 +27,12 @@ impl Resolver<'_> {
                 let values = sources.iter().map(|source| self.scalar(source)).collect::<Result<_>>()?;
                 (Scalar::test(Op::In, comparable(values, &sources)?), *negated)
             }
-            Expr::Like { negated, any: false, expr, pattern, escape_char } => {
-                (self.like(expr, pattern, escape_char.as_ref())?, *negated)
-            }
+            Expr::Like { negated, expr, pattern, .. } => match &**pattern {
+                Expr::BinaryOp { left, op: BinaryOperator::Custom(_), right } => {
+                    (self.like(expr, left, Some(right))?, *negated)
+                }
+                _ => (self.like(expr, pattern, None)?, *negated),
+            },
             Expr::Exists { subquery, negated } => (self.exists(subquery)?, *negated),
             Expr::InSubquery { expr, subquery, negated } => {
                 let value = self.scalar(expr)?;
@@ -89,15 +92,14 @@ impl Resolver<'_> {
     }
 
     /// A constant pattern stays in the optimiser's sight, so that a prefix can prune.
-    fn like(&mut self, value: &Expr, pattern: &Expr, escape: Option<&ValueWithSpan>) -> Result<Scalar> {
+    fn like(&mut self, value: &Expr, pattern: &Expr, escape: Option<&Expr>) -> Result<Scalar> {
         let (value, pattern) = (self.scalar(value)?, self.typed(pattern, &Type::VARCHAR, "LIKE")?);
         if !value.ty.is_text() && value.ty != Type::Unknown {
             return Err(Kind::TypeMismatch
                 .error(format!("LIKE needs text, not {}", value.ty))
                 .hint("CAST it to varchar"));
         }
-        let escape =
-            escape.map(|escape| self.typed(&Expr::Value(escape.clone()), &Type::VARCHAR, "ESCAPE")).transpose()?;
+        let escape = escape.map(|escape| self.typed(escape, &Type::VARCHAR, "ESCAPE")).transpose()?;
         let text = |scalar: &Scalar| {
             self.constant(scalar).ok().flatten().as_ref().and_then(ScalarValue::try_as_str).flatten().map(str::to_owned)
         };

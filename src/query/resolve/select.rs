@@ -9,7 +9,7 @@ use super::query::Unsorted;
 use super::scope::spread;
 use super::{Field, Named, Resolver, at, not_athena};
 use crate::error::{Kind, Position, Result};
-use crate::query::scalar::{Scalar, Slot};
+use crate::query::scalar::Scalar;
 use crate::sql::query::name_of;
 
 /// One column of the select list.
@@ -55,6 +55,9 @@ impl Resolver<'_> {
         let fields = items.iter().map(|item| item.field.clone()).collect_vec();
         let mut keys = self.order_by(order_by, &fields)?;
         let outputs = fields.iter().map(|field| field.slot.clone()).collect_vec();
+        if select.distinct == Some(Distinct::Distinct) {
+            keys.iter().zip(order_by).try_for_each(|(key, source)| require_selected(&key.value, source, &items))?;
+        }
         for key in &mut keys {
             key.value.replace(&mut |part| {
                 let is_listed = |item: &&Item| item.value == *part && part.as_literal().is_none();
@@ -79,13 +82,6 @@ impl Resolver<'_> {
         relation = self.attach(relation, items.iter().map(|item| &item.value).collect())?;
         relation = relation.extend(items.into_iter().map(|item| (item.field.slot, item.value)));
         if select.distinct == Some(Distinct::Distinct) {
-            let is_listed = |slot: &Slot| outputs.contains(slot);
-            if let Some((_, source)) =
-                keys.iter().zip(order_by).find(|(key, _)| !key.value.slots().iter().all(is_listed))
-            {
-                let message = "with SELECT DISTINCT, ORDER BY can only use what is selected";
-                return Err(Kind::ExpressionNotInDistinct.error(message).at(source.span()));
-            }
             relation = relation.distinct(outputs);
         }
         relation = self.compute(relation, keys.iter_mut().map(|key| &mut key.value).collect())?;
@@ -93,8 +89,8 @@ impl Resolver<'_> {
     }
 
     fn item(&mut self, item: &SelectItem, input: &[Field]) -> Result<Vec<(Option<String>, Scalar)>> {
-        let columns_of = |table: &[String]| {
-            let fields = input.iter().filter(|field| !field.hidden && field.table.ends_with(table));
+        let columns_of = |scope: &[Field], table: &[String]| {
+            let fields = scope.iter().filter(|field| !field.hidden && field.table.ends_with(table));
             fields.map(|field| (field.name.clone(), field.slot.read())).collect_vec()
         };
         let fields_of = |row: Scalar| {
@@ -107,16 +103,17 @@ impl Resolver<'_> {
                 Ok(vec![(Some(alias.value.clone()), self.scalar(expr)?)])
             }
             SelectItem::Wildcard(_) if input.is_empty() => Err(Kind::ColumnNotFound.error("SELECT * needs a FROM")),
-            SelectItem::Wildcard(_) => Ok(columns_of(&[])),
+            SelectItem::Wildcard(_) => Ok(columns_of(input, &[])),
             SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::Expr(row), options) => {
                 renamed(fields_of(self.scalar(row)?)?, options)
             }
             SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::ObjectName(name), options) => {
                 let path = name.0.iter().filter_map(|part| part.as_ident().cloned()).collect_vec();
-                let columns = columns_of(&path.iter().map(name_of).collect::<Result<Vec<_>>>()?);
-                let columns = match &path[..] {
-                    _ if !columns.is_empty() => Ok(columns),
-                    [only] => Err(Kind::TableNotFound
+                let table = path.iter().map(name_of).collect::<Result<Vec<_>>>()?;
+                let mut in_reach = self.visible.scopes.iter().rev().map(|scope| columns_of(scope, &table));
+                let columns = match (in_reach.find(|columns| !columns.is_empty()), &path[..]) {
+                    (Some(columns), _) => Ok(columns),
+                    (_, [only]) => Err(Kind::TableNotFound
                         .error(format!("there is no table `{only}` in FROM"))
                         .hint(format!("for the fields of a row, write ({only}).*"))),
                     _ => fields_of(self.column(&path)?),
@@ -126,6 +123,21 @@ impl Resolver<'_> {
             SelectItem::ExprWithAliases { .. } => Err(not_athena("list of aliases here")),
         }
     }
+}
+
+/// A name in ORDER BY means the select list's column first, so `ORDER BY lower(s)` does not match `SELECT s, lower(s)`.
+fn require_selected(key: &Scalar, source: &OrderByExpr, items: &[Item]) -> Result<()> {
+    let is_key = |item: &Item| {
+        [&item.value, &item.field.slot.read()].contains(&key)
+            || (key.slots().is_empty() && item.is_written_as(&source.expr))
+    };
+    if items.iter().any(is_key) {
+        return Ok(());
+    }
+    Err(Kind::ExpressionNotInDistinct
+        .error("with SELECT DISTINCT, ORDER BY can only use what is selected")
+        .hint("select the expression, and order by its alias or position")
+        .at(source.span()))
 }
 
 /// `t.* AS (a, b)`, whose list the parser hands on in the place of another dialect's EXCLUDE.
@@ -149,15 +161,17 @@ fn renamed(
     aliases.iter().zip(columns).map(rename).collect()
 }
 
-/// A column or a field keeps its name, as it is spelled here.
+/// A path of names keeps its last, as it is spelled here. A field of anything else, as in `a[1].b`, has none.
 fn heading(expr: &Expr) -> Option<String> {
     match expr {
         Expr::Identifier(name) => Some(name.value.clone()),
         Expr::CompoundIdentifier(path) => path.last().map(|name| name.value.clone()),
-        Expr::CompoundFieldAccess { access_chain, .. } => match access_chain.last()? {
-            AccessExpr::Dot(field) => heading(field),
-            AccessExpr::Subscript(_) => None,
-        },
+        Expr::CompoundFieldAccess { root, access_chain } => {
+            access_chain.iter().try_fold(heading(root)?, |_, step| match step {
+                AccessExpr::Dot(field) => heading(field),
+                AccessExpr::Subscript(_) => None,
+            })
+        }
         _ => None,
     }
 }

@@ -30,7 +30,13 @@ impl Resolver<'_> {
                     first = left;
                     rest.push(right);
                 }
-                let parts = rest.into_iter().chain([first]).rev().map(|part| self.body(part)).collect::<Result<_>>()?;
+                let parts = rest.into_iter().chain([first]).rev().map(|part| match &**part {
+                    SetExpr::Query(query) if query.with.is_some() => Err(at(&**part)(
+                        not_athena(&format!("WITH on one side of {op}")).hint("write SELECT * FROM (WITH ...)"),
+                    )),
+                    _ => self.body(part),
+                });
+                let parts = parts.collect::<Result<_>>()?;
                 self.combine(parts, op, *set_quantifier == SetQuantifier::All)
             }
             _ => Err(not_athena("such query")),

@@ -17,6 +17,11 @@ impl Resolver<'_> {
     pub(super) fn declare_windows(&mut self, definitions: &[ast::NamedWindowDefinition]) -> Result<()> {
         for ast::NamedWindowDefinition(name, window) in definitions {
             let NamedWindowExpr::WindowSpec(spec) = window else { return Err(not_athena("window without brackets")) };
+            if self.named_window(name).is_ok() {
+                return Err(Kind::DuplicateWindowName
+                    .error(format!("WINDOW names `{}` twice", name.value))
+                    .at(name.span));
+            }
             let spec = self.completed(spec)?;
             self.block.windows.push((name_of(name)?, spec));
         }
@@ -51,7 +56,9 @@ impl Resolver<'_> {
         }
         let name = written.name.as_str();
         if written.source.null_treatment.is_some() && !SKIP_NULLS.contains(&name) {
-            return Err(Kind::InvalidArguments.error(format!("`{name}` does not take IGNORE NULLS or RESPECT NULLS")));
+            return Err(
+                Kind::NullTreatmentNotAllowed.error(format!("`{name}` does not take IGNORE NULLS or RESPECT NULLS"))
+            );
         }
         let spec = match window {
             WindowType::WindowSpec(spec) => self.completed(spec)?,

@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow;
 
+use itertools::Itertools;
 use sqlparser::ast::{self, SetExpr, SetOperator, SetQuantifier, visit_relations};
 
 use super::from::aliased;
@@ -25,6 +26,23 @@ impl Resolver<'_> {
                     .error(format!("WITH names `{name}` twice"))
                     .at(entry.alias.name.span));
             }
+            if let Some(twice) = entry
+                .alias
+                .columns
+                .iter()
+                .map(|column| &column.name)
+                .duplicates_by(|name| name.value.to_lowercase())
+                .next()
+            {
+                return Err(Kind::DuplicateColumnName
+                    .error(format!("`{name}` lists `{}` twice", twice.value))
+                    .at(twice.span));
+            }
+            if with.recursive && entry.alias.columns.is_empty() {
+                return Err(Kind::MissingColumnAliases
+                    .error(format!("in WITH RECURSIVE, `{name}` must list its columns"))
+                    .at(entry.alias.name.span));
+            }
             let rows = match with.recursive && mentions(&entry.query, &name) {
                 true => self.recursive(entry, &name).map_err(at(entry))?,
                 false => aliased(self.query(&entry.query)?, Some(&entry.alias))?,
@@ -46,9 +64,6 @@ impl Resolver<'_> {
     }
 
     fn recursive(&mut self, entry: &ast::Cte, name: &str) -> Result<Named> {
-        if entry.alias.columns.is_empty() {
-            return Err(Kind::MissingColumnAliases.error(format!("recursive query `{name}` must list its columns")));
-        }
         let ast::Query { body, with: None, order_by: None, limit_clause: None, fetch: None, .. } = &*entry.query else {
             return Err(Kind::NotSupported.error("a recursive query cannot have its own WITH, ORDER BY or LIMIT"));
         };

@@ -48,6 +48,7 @@ impl ColumnInfo {
             Type::Char(length) => ("char", length),
             Type::Varbinary => ("varbinary", 1 << 30),
             Type::Time(precision) => ("time", precision.into()),
+            Type::TimeTz(precision) => ("time with time zone", precision.into()),
             Type::Timestamp(precision) => ("timestamp", precision.into()),
             Type::TimestampTz(precision) => ("timestamp with time zone", precision.into()),
             Type::Array(_) => ("array", 0),

@@ -7,7 +7,7 @@ use sqlparser::tokenizer::{Span, Token};
 
 use super::{Parsed, bracketed, eat, eat_any, parse_with, sees, tokens};
 use crate::error::{Error, Kind, Result};
-use crate::types::{MAX_DECIMAL_PRECISION, RowField, Type};
+use crate::types::{MAX_DECIMAL_PRECISION, RowField, Type, time};
 
 const SUFFIXES: &[&str] = &["with time zone", "without time zone", "precision", "day to second", "year to month"];
 const MAX_CHAR_LENGTH: u32 = 65_536;
@@ -85,8 +85,8 @@ fn checked(Written { name, sizes, parts }: Written) -> Result<Type> {
         _ => Err(Kind::TypeMismatch.error(format!("{name} takes a size of at most {most} here"))),
     };
     let digits = |at, default, most: u8| size(at, default, most.into()).map(|size| size as u8);
-    let precision = |most| match digits(0, 3, 12)? {
-        precision if precision <= most => Ok(precision),
+    let precision = || match digits(0, 3, 12)? {
+        precision if precision <= time::MAX_PRECISION => Ok(precision),
         precision => Err(Error::unsupported(format!("{name} with {precision} fractional digits"))),
     };
     Ok(match (name.as_str(), &sizes[..], &fields[..]) {
@@ -98,10 +98,10 @@ fn checked(Written { name, sizes, parts }: Written) -> Result<Type> {
             let precision = digits(0, MAX_DECIMAL_PRECISION.into(), MAX_DECIMAL_PRECISION)?;
             Type::Decimal(precision, digits(1, 0, precision)?)
         }
-        ("time", [] | [_], []) => Type::Time(precision(9)?),
-        ("timestamp", [] | [_], []) => Type::Timestamp(precision(6)?),
-        ("timestamp with time zone", [] | [_], []) => Type::TimestampTz(precision(9)?),
-        ("time with time zone", ..) => return Err(Error::unsupported(name)),
+        ("time", [] | [_], []) => Type::Time(precision()?),
+        ("timestamp", [] | [_], []) => Type::Timestamp(precision()?),
+        ("timestamp with time zone", [] | [_], []) => Type::TimestampTz(precision()?),
+        ("time with time zone", [] | [_], []) => Type::TimeTz(precision()?),
         ("array", [], [element]) => Type::array(element.ty.clone()),
         ("map", [], [key, value]) => Type::map(key.ty.clone(), value.ty.clone()),
         ("row", [], [_, ..]) => Type::Row(fields),

@@ -14,7 +14,7 @@ use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use super::tokens::{MAX_NESTING, continues_query, is_reserved, starts_query};
-use super::{Parsed, bracketed, eat_any, forms};
+use super::{Parsed, bracketed, eat, forms, predicates, sees};
 
 /// Between comparison and addition.
 const CONCATENATION: u8 = 25;
@@ -77,7 +77,7 @@ impl Dialect for Trino {
         match parser.peek_token_ref().token {
             Token::StringConcat => Some(Ok(CONCATENATION)),
             Token::Colon | Token::Arrow => Some(Ok(self.prec_unknown())),
-            _ => None,
+            _ => predicates::comes_next(parser).then(|| Ok(self.prec_value(Precedence::Between))),
         }
     }
 
@@ -85,18 +85,12 @@ impl Dialect for Trino {
         Some(operand(parser))
     }
 
-    /// sqlparser lets IS DISTINCT FROM swallow the ANDs after it, and takes `IN ((SELECT 1), 2)` for a subquery.
     fn parse_infix(&self, parser: &mut Parser, left: &Expr, _: u8) -> Option<Parsed<Expr>> {
-        let operator = eat_any(parser, &["IS DISTINCT FROM", "IS NOT DISTINCT FROM", "IN", "NOT IN"])?;
-        let (expr, negated) = (Box::new(left.clone()), operator.contains("NOT"));
-        if operator.ends_with("FROM") {
-            let build = if negated { Expr::IsNotDistinctFrom } else { Expr::IsDistinctFrom };
-            return Some(value(parser).map(|right| build(expr, Box::new(right))));
+        if eat(parser, "AT TIME ZONE") {
+            let at = |zone| Expr::AtTimeZone { timestamp: Box::new(left.clone()), time_zone: Box::new(zone) };
+            return Some(forms::zone(parser).map(at));
         }
-        Some(bracketed(parser, in_brackets).map(|list| match &list[..] {
-            [Expr::Subquery(query)] => Expr::InSubquery { expr, subquery: query.clone(), negated },
-            _ => Expr::InList { expr, list, negated },
-        }))
+        predicates::comes_next(parser).then(|| predicates::read(parser, Box::new(left.clone())))
     }
 }
 
@@ -111,6 +105,9 @@ fn may_begin_clause(keyword: &Keyword) -> bool {
 
 /// An expression that stops before a comparison or IN.
 pub(super) fn value(parser: &mut Parser) -> Parsed<Expr> {
+    if sees(parser, 0, "NOT") {
+        return parser.expected_ref("brackets around NOT and its operand", parser.peek_token_ref());
+    }
     parser.parse_subexpr(Trino.prec_value(Precedence::Between))
 }
 
@@ -149,7 +146,7 @@ fn operand(parser: &mut Parser) -> Parsed<Expr> {
 }
 
 /// A list of expressions, or one query.
-fn in_brackets(parser: &mut Parser) -> Parsed<Vec<Expr>> {
+pub(super) fn in_brackets(parser: &mut Parser) -> Parsed<Vec<Expr>> {
     let start = parser.index();
     if !starts_query(&parser.peek_token_ref().token) {
         let items = parser.parse_comma_separated(Parser::parse_expr)?;

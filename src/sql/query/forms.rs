@@ -89,9 +89,10 @@ pub(super) fn after_word(parser: &mut Parser, word: Ident) -> Parsed<Expr> {
             bracketed(parser, |p| json_forms::read(p, &name, span))
         }
         ("normalize", Token::LParen) => bracketed(parser, |p| normalize(p, span)),
-        ("current_timestamp" | "localtimestamp" | "localtime", Token::LParen) => {
+        ("current_timestamp" | "current_time" | "localtimestamp" | "localtime", Token::LParen) => {
             let precision = bracketed(parser, |p| p.parse_literal_uint())?;
             let ty = match name.as_str() {
+                "current_time" => format!("time({precision}) with time zone"),
                 "localtime" => format!("time({precision})"),
                 "localtimestamp" => format!("timestamp({precision})"),
                 _ => format!("timestamp({precision}) with time zone"),
@@ -106,8 +107,10 @@ pub(super) fn after_word(parser: &mut Parser, word: Ident) -> Parsed<Expr> {
         (_, Token::LParen) => parser.parse_function(vec![word].into()),
         ("double", _) if before_signed_string && eat(parser, "precision") => typed_literal(parser, name, span),
         (_, _) if before_string && is_bare => typed_literal(parser, name, span),
-        // A field may be named by any word.
-        (_, _) if is_field => Ok(Expr::Identifier(Ident { quote_style: Some('"'), ..word })),
+        // A field may be named by any word that is not reserved.
+        (_, _) if is_field && !is_reserved(&word.value) => {
+            Ok(Expr::Identifier(Ident { quote_style: Some('"'), ..word }))
+        }
         (_, _) => Ok(Expr::Identifier(word)),
     }
 }
@@ -121,10 +124,24 @@ fn typed_literal(parser: &mut Parser, ty: String, span: Span) -> Parsed<Expr> {
 fn interval(parser: &mut Parser, span: Span) -> Parsed<Expr> {
     let negative = !parser.consume_token(&Token::Plus) && parser.consume_token(&Token::Minus);
     let amount = string(parser)?;
-    let first = expect_any(parser, INTERVAL_FIELDS)?;
+    let Some(first) = eat_any(parser, INTERVAL_FIELDS) else {
+        // Trino reads what has no unit as a literal of an unknown type.
+        parser.prev_token();
+        return typed_literal(parser, "interval".into(), span);
+    };
     let last = if eat(parser, "TO") { expect_any(parser, INTERVAL_FIELDS)? } else { first };
     let interval = call("$interval", span, vec![text(&amount), text(first), text(last)]);
     Ok(if negative { Expr::UnaryOp { op: UnaryOperator::Minus, expr: Box::new(interval) } } else { interval })
+}
+
+/// What follows AT TIME ZONE.
+pub(super) fn zone(parser: &mut Parser) -> Parsed<Expr> {
+    let next = parser.peek_token();
+    match next.token {
+        Token::SingleQuotedString(_) => string(parser).map(|name| text(&name)),
+        _ if eat(parser, "INTERVAL") => interval(parser, next.span),
+        _ => parser.expected("a string or an interval (at_timezone(value, zone) takes any expression)", next),
+    }
 }
 
 fn cast_to(parser: &mut Parser, kind: CastKind) -> Parsed<Expr> {

@@ -7,6 +7,7 @@ pub(crate) mod data_type;
 mod dialect;
 mod forms;
 mod json_forms;
+mod predicates;
 mod statement;
 mod tokens;
 

@@ -105,6 +105,9 @@ pub(super) fn prepare(text: &str) -> Result<Vec<TokenWithSpan>> {
         match &mut token {
             Token::Whitespace(_) => continue,
             Token::Word(word) if word.quote_style == Some('`') => return Err(foreign("`").at(span)),
+            word if is_word(word, "UESCAPE") && matches!(previous, Token::UnicodeStringLiteral(_)) => {
+                return Err(Error::unsupported("UESCAPE").hint("write the escapes with a backslash").at(span));
+            }
             Token::Word(word) if after_dot || !keywords().any(|known| known.eq_ignore_ascii_case(&word.value)) => {
                 word.keyword = Keyword::NoKeyword;
             }

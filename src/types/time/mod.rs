@@ -12,11 +12,11 @@ use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
 
 pub(crate) use interval::parse_interval;
 pub(crate) use parse::{
-    Cursor, literal_type, parse_date, parse_local_timestamp, parse_time, parse_timestamp, parse_zoned,
+    Cursor, literal_type, parse_date, parse_local_timestamp, parse_time, parse_timestamp, parse_zoned, parse_zoned_time,
 };
 pub(crate) use print::{
     write_date, write_interval_day, write_interval_month, write_offset, write_padded, write_plain_date, write_time,
-    write_timestamp, write_zoned,
+    write_timestamp, write_wall_clock, write_zoned, write_zoned_time,
 };
 pub(crate) use unit::Unit;
 pub(crate) use zone::{Zone, Zoned};
@@ -30,16 +30,16 @@ pub(crate) const NANOS_PER_DAY: i64 = MICROS_PER_DAY * 1000;
 pub(crate) const NANOS_PER_SECOND: i64 = 1_000_000_000;
 pub(crate) const NANOS_PER_MILLI: i64 = 1_000_000;
 
-/// The most fractional digits of a timestamp without a zone, which is stored in microseconds.
-pub(crate) const MAX_TIMESTAMP_PRECISION: u8 = 6;
-/// The most fractional digits of a time, or of a timestamp with a zone.
+/// Up to this many fractional digits, a timestamp without a zone is stored in microseconds.
+pub(crate) const MICRO_DIGITS: u8 = 6;
+/// The most fractional digits of any time or timestamp.
 pub(crate) const MAX_PRECISION: u8 = 9;
 
 impl Type {
     /// The fractional digits of a time or timestamp, and 0 for any other type.
     pub(crate) fn time_precision(&self) -> u8 {
         match self {
-            Self::Time(precision) | Self::Timestamp(precision) | Self::TimestampTz(precision) => *precision,
+            Self::Time(digits) | Self::TimeTz(digits) | Self::Timestamp(digits) | Self::TimestampTz(digits) => *digits,
             _ => 0,
         }
     }

@@ -2,10 +2,7 @@
 
 use chrono::{NaiveDate, NaiveDateTime, NaiveTime, TimeDelta};
 
-use super::{
-    MAX_PRECISION, MAX_TIMESTAMP_PRECISION, MICROS_PER_DAY, NANOS_PER_DAY, NANOS_PER_SECOND, Zone, Zoned, days_of,
-    micros_of, tick,
-};
+use super::{MAX_PRECISION, MICROS_PER_DAY, NANOS_PER_DAY, NANOS_PER_SECOND, Zone, Zoned, days_of, micros_of, tick};
 use crate::error::{Error, Kind, Result};
 use crate::types::Type;
 
@@ -115,6 +112,15 @@ impl<'a> Cursor<'a> {
         Some((date, if self.0.first().is_some_and(u8::is_ascii_digit) { self.clock()? } else { Clock::default() }))
     }
 
+    /// All that follows a time: nothing, which is UTC, or `+hh:mm`.
+    fn zone_of_time(self) -> Option<Zone> {
+        match self.0.trim_ascii_start() {
+            [] => Some(Zone::UTC),
+            offset @ [_, _, _, b':', _, _] => Zone::from_minutes(Self(offset).offset_minutes()?),
+            _ => None,
+        }
+    }
+
     fn zone(self) -> Option<Zone> {
         if self.0.is_empty() { Some(Zone::UTC) } else { Zone::named(str::from_utf8(self.0.trim_ascii_start()).ok()?) }
     }
@@ -166,6 +172,13 @@ pub(crate) fn parse_time(text: impl AsRef<[u8]>, precision: u8) -> Option<i64> {
     text.end().map(|()| clock.nanos(precision) % NANOS_PER_DAY)
 }
 
+/// A time and its offset, as a packed [`Zoned`].
+pub(crate) fn parse_zoned_time(text: &str, precision: u8) -> Option<i128> {
+    let mut text = Cursor::new(text);
+    let nanos = text.clock()?.nanos(precision);
+    Some(Zoned::time(nanos, text.zone_of_time()?).pack())
+}
+
 /// `yyyy-m-d[ h:m[:s[.f]]]`, as microseconds since 1970.
 #[inline]
 pub(crate) fn parse_timestamp(text: impl AsRef<[u8]>, precision: u8) -> Option<i64> {
@@ -195,13 +208,14 @@ pub(crate) fn literal_type(literal: &str, is_time: bool) -> Result<Type> {
     let mut text = Cursor::new(literal);
     let read = if is_time { text.clock().map(|clock| (NaiveDate::default(), clock)) } else { text.timestamp() };
     let (date, clock) = read.ok_or_else(malformed)?;
-    text.zone().and_then(|zone| zone.offset_of(clock.second_on(date))).ok_or_else(malformed)?;
+    let zone = if is_time { text.zone_of_time() } else { text.zone() };
+    zone.and_then(|zone| zone.offset_of(clock.second_on(date))).ok_or_else(malformed)?;
     let precision = u8::try_from(clock.fraction.len()).ok().filter(|digits| *digits <= 12).ok_or_else(malformed)?;
-    let (ty, finest) = match (is_time, text.end().is_none()) {
-        (true, true) => return Err(Error::unsupported("time with time zone")),
-        (true, false) => (Type::Time(precision), MAX_PRECISION),
-        (false, true) => (Type::TimestampTz(precision), MAX_PRECISION),
-        (false, false) => (Type::Timestamp(precision), MAX_TIMESTAMP_PRECISION),
+    let ty = match (is_time, !text.rest().trim_ascii().is_empty()) {
+        (true, true) => Type::TimeTz(precision),
+        (true, false) => Type::Time(precision),
+        (false, true) => Type::TimestampTz(precision),
+        (false, false) => Type::Timestamp(precision),
     };
-    if precision > finest { Err(Error::unsupported(ty)) } else { Ok(ty) }
+    if precision > MAX_PRECISION { Err(Error::unsupported(ty)) } else { Ok(ty) }
 }

@@ -65,14 +65,24 @@ pub(crate) fn write_timestamp(out: &mut String, micros: i64, precision: u8) {
     write_time(out, micros.rem_euclid(MICROS_PER_DAY) * 1000, precision);
 }
 
+/// A packed [`Zoned`] without its zone.
+pub(crate) fn write_wall_clock(out: &mut String, packed: i128, precision: u8) {
+    let wall = Zoned::unpack(packed).local();
+    write_day(out, wall.nanos.div_euclid(NANOS_PER_DAY.into()) as i64, "+");
+    out.push(' ');
+    write_time(out, wall.time_of_day(), precision);
+}
+
 pub(crate) fn write_zoned(out: &mut String, packed: i128, precision: u8) {
+    write_wall_clock(out, packed, precision);
+    out.push(' ');
+    Zoned::unpack(packed).zone.write(out);
+}
+
+pub(crate) fn write_zoned_time(out: &mut String, packed: i128, precision: u8) {
     let value = Zoned::unpack(packed);
-    let wall = value.nanos + i128::from(i64::from(value.offset().unwrap_or_default()) * NANOS_PER_SECOND);
-    write_day(out, wall.div_euclid(NANOS_PER_DAY.into()) as i64, "+");
-    out.push(' ');
-    write_time(out, wall.rem_euclid(NANOS_PER_DAY.into()) as i64, precision);
-    out.push(' ');
-    value.zone.write(out);
+    write_time(out, value.time_of_day(), precision);
+    write_offset(out, value.offset().unwrap_or_default(), ":");
 }
 
 /// Hours and minutes ahead of UTC, always with a sign.

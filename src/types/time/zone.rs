@@ -5,7 +5,7 @@ use std::fmt;
 use chrono::{DateTime, Datelike, MappedLocalTime, NaiveDate, NaiveDateTime, Offset, TimeDelta, TimeZone, Timelike};
 use chrono_tz::{OffsetName, TZ_VARIANTS, Tz};
 
-use super::{Cursor, NANOS_PER_MILLI, NANOS_PER_SECOND, out_of_range, tick, write_offset};
+use super::{Cursor, NANOS_PER_DAY, NANOS_PER_MILLI, NANOS_PER_SECOND, out_of_range, tick, write_offset};
 use crate::error::{Error, Kind, Result};
 
 const MAX_OFFSET_MINUTES: i32 = 14 * 60;
@@ -146,6 +146,33 @@ impl Zoned {
     #[inline]
     pub fn pack(self) -> i128 {
         self.nanos << 16 | i128::from(self.zone.0)
+    }
+
+    pub fn in_utc(nanos: i128) -> Self {
+        Self { nanos, zone: Zone::UTC }
+    }
+
+    /// A `time with time zone`, from the nanoseconds since midnight at a fixed offset.
+    pub fn time(nanos: i64, zone: Zone) -> Self {
+        Self {
+            nanos: (nanos - i64::from(zone.fixed_seconds()) * NANOS_PER_SECOND).rem_euclid(NANOS_PER_DAY).into(),
+            zone,
+        }
+    }
+
+    /// The same wall clock in UTC.
+    pub fn local(self) -> Self {
+        Self::in_utc(self.nanos + i128::from(i64::from(self.offset().unwrap_or_default()) * NANOS_PER_SECOND))
+    }
+
+    /// Nanoseconds since midnight on the wall clock.
+    pub fn time_of_day(self) -> i64 {
+        self.local().nanos.rem_euclid(NANOS_PER_DAY.into()) as i64
+    }
+
+    /// Whole microseconds since 1970 began in UTC.
+    pub fn micros(self) -> Result<i64> {
+        self.nanos.div_euclid(1000).try_into().map_err(|_| out_of_range())
     }
 
     /// A wall clock that the zone skips moves forward by the length of the gap.

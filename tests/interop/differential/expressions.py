@@ -1,5 +1,6 @@
 """Random expressions: a call of any overload that Trino lists, an operator, a cast or one of SQL's own forms."""
 
+import collections
 import dataclasses
 import itertools
 import re
@@ -19,7 +20,7 @@ SETTLED = {
 }
 # SHOW FUNCTIONS does not give the way that these are called, so `Builder.own_syntax` does.
 OWN_SYNTAX = {"listagg", "normalize", "reduce_agg"}
-ABSENT_TYPES = re.compile(r"digest|hyperloglog|color|time\(p\) with")
+ABSENT_TYPES = re.compile(r"digest|hyperloglog|color")
 VARIADIC = {"concat", "concat_ws", "greatest", "least", "map_concat"}
 NARROWER = {"bigint": ["integer", "tinyint"], "double": ["integer", "real", "decimal(3,1)"], "timestamp": ["date"]}
 FRAMES = [
@@ -36,6 +37,10 @@ SETTINGS = ["@"] * 5 + ["try(@)"] * 3 + ["CASE WHEN id = 2 THEN @ END", "transfo
 # A pattern that does not compile fails beside a NULL, or does not, by the order in which Trino happens to work.
 MALFORMED = re.compile(r"regexp_.*'\('|'a#'.* ESCAPE|json_(extract\w*|size)\(.*('a'|'\$\.a\[\*\]')")
 MAYBE_NULL = re.compile(r"NULL|IF\(id <> 1|, id % 2\)")
+# A call may be another's operand if its result is one of these. A double's last digit could grow into a wrong answer.
+EXACT = {"varchar", "bigint", "integer", "boolean", "date", "varbinary", "json", "timestamp with time zone"}
+# Trino 434's min_by and max_by with a count corrupt NULLs. It is asked for the row numbers, and then for their values.
+BY_ROW_NUMBER = "transform(ARRAY[ROW({top}, {all})], pair -> transform(pair[1], n -> pair[2][n]))[1]"
 JSON_PATHS = split(
     "$¦$.a¦$.b[1]¦$.b[*]¦$.*¦$..a¦$[0]¦$[last]¦$[0 to 1, 5]¦$.a.b¦$.a[*].b¦$.c.d¦$.size()¦$.b.type()¦$.keyvalue()¦"
     '$[*] ? (@ > 1)¦$.a ? (@.b < 0 || exists(@.c))¦$.b ? (@ == null)¦$.* ? (@ starts with "1")¦$[*] ? (!(@ == "a"))¦'
@@ -52,13 +57,14 @@ class Expression:
     sql: str
     columns: list
     kind: str = "scalar"
+    sql_for_trino: str = ""
 
-    def spelled(self, row=None):
-        """With the values of one row in the place of its columns, or with all of each in angle brackets."""
-        return self.sql.format(*(f"<{', '.join(column)}>" if row is None else column[row] for column in self.columns))
+    def for_trino(self):
+        return dataclasses.replace(self, sql=self.sql_for_trino or self.sql)
 
     def has_one_answer(self):
-        return not (MALFORMED.search(self.spelled()) and MAYBE_NULL.search(self.spelled()))
+        spelled = self.sql.format(*map(", ".join, self.columns))
+        return not (MALFORMED.search(spelled) and MAYBE_NULL.search(spelled))
 
 
 def parse_patterns(text):
@@ -96,20 +102,28 @@ def is_setting(aggregate, position, patterns):
 
 
 class Builder:
-    """Builds one expression. Each operand is a constant or a column."""
+    """Builds one expression. Each operand is a constant, a column or one of the `inner` calls."""
 
-    def __init__(self, rng):
+    def __init__(self, rng, inner):
         self.rng = rng
+        self.inner = inner
         self.share_of_columns = rng.choice([0, 0.5, 1])
         self.columns = []
         self.bound = {}
 
     def operand(self, kind, pool=None):
+        if not pool and kind in self.inner and self.rng.random() < 0.5:
+            return self.inner_call(*self.rng.choice(self.inner[kind]))
         if self.rng.random() >= self.share_of_columns:
             return values.value(self.rng, kind, 0.05, pool).replace("{", "{{").replace("}", "}}")
         self.columns.append([values.value(self.rng, kind, 0.15, pool) for _ in range(ROWS)])
         column = f"{{{len(self.columns) - 1}}}"
         return self.rng.choice(DETOURS).replace("@", column) if self.rng.random() < 0.15 else column
+
+    def inner_call(self, name, patterns):
+        builder = Builder(self.rng, {})
+        builder.columns = self.columns
+        return f"{name}({', '.join(builder.argument(name, *pair) for pair in enumerate(patterns))})"
 
     def scalar(self, topic, sql):
         return Expression(topic, self.rng.choice(SETTINGS).replace("@", sql), self.columns)
@@ -125,7 +139,7 @@ class Builder:
                 return (name, *map(self.concrete, parts))
             case "jsonpath" | "joniregexp" | "codepoints":
                 return "varchar"
-            case "char" | "decimal" | "time" | "timestamp" | "timestamp with time zone":
+            case "char" | "decimal" | "time" | "time with time zone" | "timestamp" | "timestamp with time zone":
                 members = family(pattern.split()[0] + "(")
                 return self.rng.choice([name for name in members if ("zone" in name) == ("zone" in pattern)])
         return pattern if pattern in SCALARS else self.bound.setdefault(pattern, any_type(self.rng))
@@ -157,7 +171,7 @@ class Builder:
         patterns = patterns + patterns[-1:] * (self.rng.choice([1, 2]) if name in VARIADIC else 0)
         is_windowed = kind == "window" or (kind == "aggregate" and self.rng.random() < 0.3)
         if kind != "scalar":
-            self.share_of_columns = 1
+            self.share_of_columns, self.inner = 1, {}
         operands = []
         for position, pattern in enumerate(patterns):
             if kind == "aggregate":
@@ -174,10 +188,14 @@ class Builder:
             # Any value will do, so there must be only one.
             column = self.columns[0]
             column[1:] = [self.rng.choice([column[0], "NULL"]) for _ in column[1:]]
+        over, other = "", ""
         if is_windowed:
             frame = self.rng.choice(FRAMES) if kind == "aggregate" or name.endswith("_value") else ""
-            sql += f" OVER ({self.rng.choice(['', 'PARTITION BY id % 2'])} ORDER BY id {frame})"
-        return Expression(name, sql, self.columns, "window" if is_windowed else kind)
+            over = f" OVER ({self.rng.choice(['', 'PARTITION BY id % 2'])} ORDER BY id {frame})"
+        if name.endswith("_by") and len(operands) == 3:
+            top = f"{name}(id, {', '.join(operands[1:])}){over}"
+            other = BY_ROW_NUMBER.format(top=top, all=f"map_agg(id, {operands[0]}){over}")
+        return Expression(name, sql + over, self.columns, "window" if is_windowed else kind, other)
 
     def own_syntax(self):
         choose = self.rng.choice
@@ -230,7 +248,10 @@ class Builder:
             "coalesce({}, {}, {})",
         ]
         forms += ["CASE {} WHEN {} THEN 1 WHEN {} THEN 2 END", "ARRAY[{}, {}]", "{} || {}"]
-        return self.fill(self.rng.choice(forms), left, right, right)
+        # In a long list, whether Trino breaks down on a NULL inside an array or row hangs on the hash codes.
+        forms += [f"{{}} IN ({', '.join(['{}'] * count)})" for count in ([1, 4, 9] if left in SCALARS else [1, 4])]
+        form = self.rng.choice(forms)
+        return self.fill(form, left, *[right] * (form.count("{}") - 1))
 
     def cast(self):
         rng, pool = self.rng, None
@@ -267,7 +288,7 @@ class Builder:
             case 2:
                 return self.fill("({})[{}]", ("map", key := rng.choice(values.KEYS), kind), key)
             case 3:
-                return f"{self.operand(rng.choice(family('timestamp')))} AT TIME ZONE {rng.choice(arguments.ZONES)}"
+                return f"{self.operand(rng.choice(family('time')))} AT TIME ZONE {rng.choice(arguments.ZONES)}"
             case 4:
                 field = rng.choice(["YEAR", "WEEK", "DAY", "DOW", "YOW", "HOUR", "SECOND", "TIMEZONE_MINUTE"])
                 return self.fill(f"extract({field} FROM {{}})", rng.choice(MOMENTS + INTERVALS))
@@ -304,8 +325,13 @@ def generate(rng, functions, count):
     )
     functions = rng.sample(functions, len(functions))
 
+    inner = collections.defaultdict(list)
+    for name, result, patterns, kind in functions:
+        if kind == "scalar" and result in EXACT and name not in SETTLED.keys() | VARIADIC:
+            inner[result.replace(" with", "(3) with")].append((name, patterns))
+
     def build(at):
-        builder, other = Builder(rng), rng.choice(others)
+        builder, other = Builder(rng, inner if rng.random() < 0.25 else {}), rng.choice(others)
         if at < count * 3 // 5:
             return builder.call(*functions[at % len(functions)])
         return builder.own_syntax() if at % 50 == 0 else builder.scalar(other.__name__, other(builder))

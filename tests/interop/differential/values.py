@@ -50,7 +50,7 @@ NUMERALS = texts(
 )
 DATES = split(
     "2024-02-29¦2024-3-9¦ 2024-01-05 ¦2023-02-30¦2024-01-05 10:11¦2024-01-05 10:11:12.9995¦2024-01-05T10:11:12¦"
-    "2024-07-01 01:02:03 Europe/Paris¦2024-07-01 01:02:03.45 -03:30¦10:11¦23:59:59.9996¦24:00:00"
+    "2024-07-01 01:02:03 Europe/Paris¦2024-07-01 01:02:03.45 -03:30¦10:11¦23:59:59.9996¦24:00:00¦10:11:12.5 +05:30¦10:11-15:00"
 )
 
 SCALARS = {
@@ -81,12 +81,16 @@ SCALARS = {
     "time(0)": typed("TIME", "00:00:00|12:30:45|23:59:59"),
     "time(3)": typed("TIME", "00:00:00.001|07:05:09.500|23:59:59.999"),
     "time(9)": typed("TIME", "01:02:03.000500000|23:59:59.999999999"),
+    "time(0) with time zone": typed("TIME", "00:00:00+00:00|12:30:45+05:30|07:00:45+00:00|23:59:59-08:00"),
+    "time(6) with time zone": typed("TIME", "00:00:00.000500+14:00|10:00:00.000500+00:00|23:59:59.999999-03:30"),
     "timestamp(0)": typed("TIMESTAMP", f"{CLOCKS}|0001-01-01 00:00:00|2024-03-10 02:30:00|2024-10-27 02:30:00"),
     "timestamp(3)": typed("TIMESTAMP", CLOCKS.replace("|", ".500|") + ".007|9999-12-31 23:59:59.999"),
     "timestamp(6)": typed("TIMESTAMP", CLOCKS.replace("|", ".999999|") + ".123456"),
+    "timestamp(9)": typed("TIMESTAMP", CLOCKS.replace("|", ".999999501|") + ".123456789|0001-01-01 00:00:00.000499999"),
     "timestamp(0) with time zone": typed("TIMESTAMP", ZONED.replace("{}", "")),
     "timestamp(3) with time zone": typed("TIMESTAMP", ZONED.replace("{}", ".789")),
     "timestamp(6) with time zone": typed("TIMESTAMP", ZONED.replace("{}", ".999501")),
+    "timestamp(9) with time zone": typed("TIMESTAMP", ZONED.replace("{}", ".000499999")),
     "interval day to second": [
         f"INTERVAL {text}"
         for text in (

@@ -19,7 +19,7 @@ use crate::error::Result;
 use crate::query::function::compare::canonical;
 use crate::query::function::{Call, Closure, Input, invalid};
 use crate::types::Type;
-use crate::types::time::Zoned;
+use crate::types::time::{MICRO_DIGITS, Zoned};
 
 const DEFAULT_ERROR: f64 = 0.023;
 const ERRORS: RangeInclusive<f64> = 0.004_062_5..=0.26;
@@ -96,7 +96,9 @@ impl Cardinality {
         }
         let column = &canonical(column, &self.0)?;
         match self.0 {
-            Type::BigInt | Type::Double | Type::Timestamp(_) | Type::IntervalDay => each(column, hash_long),
+            Type::BigInt | Type::Double | Type::Timestamp(..=MICRO_DIGITS) | Type::IntervalDay => {
+                each(column, hash_long)
+            }
             Type::Integer | Type::Real | Type::Date | Type::IntervalMonth => each(column, |x: i32| hash_long(x.into())),
             Type::TinyInt | Type::SmallInt => each(&cast(column, &DataType::Int64)?, hash_long),
             Type::Time(_) => each(column, |nanos: i64| hash_long(nanos.wrapping_mul(1000))),

@@ -203,12 +203,25 @@ pub(super) fn joined(call: &Call, _: &[Closure]) -> Built {
         results(rows.groups(), &Type::VARCHAR, |group| {
             let Some(first) = group.clone().next() else { return Ok(None) };
             let separator = separators.map_or("", |separators| separators.value(first));
-            let text = group.map(|row| texts.value(row)).join(separator);
-            if text.len() > MAX_JOINED_BYTES {
-                let message = format!("the result of LISTAGG is longer than {MAX_JOINED_BYTES} bytes");
-                return Err(Kind::ExceededFunctionMemoryLimit.error(message).hint("use array_join(array_agg(...))"));
-            }
-            Ok(Some(text))
+            let mut lengths = group.clone().scan(0, |length, row| {
+                *length += texts.value(row).len() + separator.len();
+                Some(*length - separator.len())
+            });
+            let fitting = lengths.position(|length| length > MAX_JOINED_BYTES).unwrap_or(group.len());
+            let ending = match (group.len() - fitting, &rows.columns[..]) {
+                (0, _) => None,
+                (left_out, [_, _, filler, counts]) => {
+                    let count = counts.as_boolean().value(first).then(|| format!("({left_out})"));
+                    Some(filler.as_string_view().value(first).to_owned() + &count.unwrap_or_default())
+                }
+                _ => {
+                    let message = format!("the result of LISTAGG is longer than {MAX_JOINED_BYTES} bytes");
+                    return Err(Kind::ExceededFunctionMemoryLimit
+                        .error(message)
+                        .hint("use array_join(array_agg(...))"));
+                }
+            };
+            Ok(Some(group.take(fitting).map(|row| texts.value(row)).chain(ending.as_deref()).join(separator)))
         })
     };
     every(&call.arguments, 1, &call.result, Box::new(finish))

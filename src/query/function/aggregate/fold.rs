@@ -32,6 +32,11 @@ pub(super) trait Fold: Send + Sync + Sized + 'static {
     fn merge(&self, state: &mut Self::State, later: Self::State) -> Result<()>;
     fn finish(&self, states: Vec<Self::State>, result: &Type) -> Result<ArrayRef>;
 
+    /// Takes a row back out of a state. Only for an aggregate with which Trino does so, since it shows in the rounding.
+    fn remover(&self) -> Option<impl Remove<Self>> {
+        None::<fn(&mut Self::State, &Self::Batch<'_>, usize) -> _>
+    }
+
     /// Whether a row counts although this argument is NULL.
     fn keeps_null(&self, _argument: usize) -> bool {
         false
@@ -46,6 +51,10 @@ pub(super) trait Fold: Send + Sync + Sized + 'static {
         Ok(Arc::new(Folding { fold: self, result: result.clone() }))
     }
 }
+
+pub(super) trait Remove<F: Fold>: Fn(&mut F::State, &F::Batch<'_>, usize) -> Result<()> {}
+
+impl<F: Fold, R: Fn(&mut F::State, &F::Batch<'_>, usize) -> Result<()>> Remove<F> for R {}
 
 /// A state that can travel as columns, to another thread or to disk.
 pub(super) trait Stored: Clone + Send + Sync + 'static {

@@ -1,6 +1,6 @@
 //! Folds each of many overlapping ranges of rows, in time linear in the rows while the ranges move forwards.
 //!
-//! No row is ever taken back out of a state, so this serves every aggregate, and rounding errors do not pile up.
+//! A [`Queue`] serves any aggregate. Sums and means slide as Trino's do, so that they round as Trino's do.
 
 use std::ops::Range;
 
@@ -9,7 +9,7 @@ use datafusion::arrow::buffer::NullBuffer;
 use datafusion::arrow::compute::take;
 use itertools::Itertools;
 
-use super::fold::Fold;
+use super::fold::{Fold, Remove};
 use crate::error::Result;
 use crate::query::function::lists::concatenated;
 use crate::types::Type;
@@ -28,12 +28,16 @@ pub(super) fn evaluate<F: Fold>(
 ) -> Result<ArrayRef> {
     let rows = Source { fold, batch, counted };
     let mut queue = Queue { suffixes: Vec::new(), tail: fold.empty(), tail_rows: 0..0 };
+    let (remove, mut slider) = (fold.remover(), Slider { state: fold.empty(), rows: 0..0 });
     let (mut pieces, mut states, mut positions) = (Vec::new(), Vec::new(), Vec::with_capacity(frames.len()));
     for (position, (repeats, frame)) in (0..).zip(frames.iter().dedup_with_count()) {
         if states.len() == STATES_AT_ONCE {
             pieces.push(fold.finish(std::mem::take(&mut states), result)?);
         }
-        states.push(queue.state_of(frame.clone(), &rows)?);
+        states.push(match &remove {
+            Some(remove) => slider.state_of(frame.clone(), &rows, remove)?,
+            None => queue.state_of(frame.clone(), &rows)?,
+        });
         positions.extend(std::iter::repeat_n::<u64>(position, repeats));
     }
     pieces.push(fold.finish(states, result)?);
@@ -48,15 +52,45 @@ struct Source<'a, 'b, F: Fold> {
 }
 
 impl<F: Fold> Source<'_, '_, F> {
-    fn add(&self, state: &mut F::State, rows: Range<usize>) -> Result<()> {
+    fn counted(&self, rows: Range<usize>) -> impl Iterator<Item = usize> {
         rows.filter(|row| self.counted.as_ref().is_none_or(|counted| counted.is_valid(*row)))
-            .try_for_each(|row| self.fold.add(state, &self.batch, row))
+    }
+
+    fn add(&self, state: &mut F::State, rows: Range<usize>) -> Result<()> {
+        self.counted(rows).try_for_each(|row| self.fold.add(state, &self.batch, row))
     }
 
     fn folded(&self, rows: Range<usize>) -> Result<F::State> {
         let mut state = self.fold.empty();
         self.add(&mut state, rows)?;
         Ok(state)
+    }
+}
+
+/// One state, which rows leave and join. It starts afresh unless more rows stay than leave.
+struct Slider<S> {
+    state: S,
+    rows: Range<usize>,
+}
+
+impl<S: Clone> Slider<S> {
+    fn state_of<F: Fold<State = S>>(
+        &mut self,
+        frame: Range<usize>,
+        rows: &Source<F>,
+        remove: &impl Remove<F>,
+    ) -> Result<S> {
+        let old = std::mem::replace(&mut self.rows, frame.clone());
+        let staying = old.start.max(frame.start)..old.end.min(frame.end);
+        if staying.len() * 2 <= old.len() {
+            self.state = rows.folded(frame)?;
+            return Ok(self.state.clone());
+        }
+        let mut leaving = rows.counted(old.start..staying.start).chain(rows.counted(staying.end..old.end));
+        leaving.try_for_each(|row| remove(&mut self.state, &rows.batch, row))?;
+        rows.add(&mut self.state, frame.start..staying.start)?;
+        rows.add(&mut self.state, staying.end..frame.end)?;
+        Ok(self.state.clone())
     }
 }
 

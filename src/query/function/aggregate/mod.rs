@@ -73,6 +73,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     aggregate("array_agg(T) -> array(T)", "An array of the values, NULLs included.", collect::array),
     aggregate("listagg(varchar) -> varchar", "The values, joined by a separator.", collect::joined),
     aggregate("listagg(varchar, varchar) -> varchar", "", collect::joined),
+    aggregate("$listagg_truncated(varchar, varchar, varchar, boolean) -> varchar", "", collect::joined),
     aggregate("map_agg(K, V) -> map(K, V)", "A map from each key to one of its values.", collect::map),
     aggregate("multimap_agg(K, V) -> map(K, array(V))", "A map from each key to all its values.", collect::multimap),
     aggregate("map_union(map(K, V)) -> map(K, V)", "A map with the keys of all the maps.", collect::map_union),

@@ -11,11 +11,12 @@ use datafusion::arrow::datatypes::{
     Int64Type, UInt64Type, i256,
 };
 
-use super::fold::{Fold, Stored, reader, results};
+use super::fold::{Fold, Remove, Stored, reader, results};
 use super::{Built, texts, top};
 use crate::error::{Error, Kind, Result};
-use crate::query::function::{Call, Closure, Input, Output};
+use crate::query::function::{Call, Closure, Input, Output, miscalculated};
 use crate::types::number::fits;
+use crate::types::time::MICRO_DIGITS;
 use crate::types::{MAX_DECIMAL_PRECISION, Type};
 
 /// No count of decimals up to this precision can overflow 128 bits.
@@ -62,6 +63,8 @@ struct Running<I, N, W, J> {
     widen: W,
     join: J,
     finish: Finish<N>,
+    /// The reverse of `join`, if Trino has one.
+    unjoin: Option<fn(N, N) -> Option<N>>,
     input: PhantomData<fn(I)>,
 }
 
@@ -95,6 +98,16 @@ where
         Ok(())
     }
 
+    fn remover(&self) -> Option<impl Remove<Self>> {
+        self.unjoin.map(|unjoin| {
+            move |total: &mut Total<N>, batch: &Self::Batch<'_>, row| {
+                total.value = unjoin(total.value, (self.widen)(I::read(batch, row))).ok_or_else(overflow)?;
+                total.count -= 1;
+                Ok(())
+            }
+        })
+    }
+
     fn finish(&self, totals: Vec<Total<N>>, result: &Type) -> Result<ArrayRef> {
         (self.finish)(totals, result)
     }
@@ -107,7 +120,7 @@ fn running<I: for<'a> Input<'a> + 'static, N: Number>(
     join: impl Fn(N, N) -> Option<N> + Send + Sync + 'static,
     finish: Finish<N>,
 ) -> Built {
-    Running { start, widen, join, finish, input: PhantomData }.giving(&call.result)
+    Running { start, widen, join, finish, unjoin: None, input: PhantomData }.giving(&call.result)
 }
 
 /// NULL for no values, and otherwise what `result` makes of the total and the count. Its `None` is an overflow.
@@ -134,11 +147,20 @@ fn plus(a: f64, b: f64) -> Option<f64> {
 
 /// Totals any number as a double, as Trino does for every mean but that of decimals.
 fn in_doubles(call: &Call, finish: Finish<f64>) -> Built {
+    fn of<I: for<'a> Input<'a> + 'static>(
+        call: &Call,
+        widen: impl Fn(I) -> f64 + Send + Sync + 'static,
+        finish: Finish<f64>,
+    ) -> Built {
+        let subtracts = matches!((call.function.name(), &call.result), (_, Type::Double) | ("avg", Type::Real));
+        let unjoin = subtracts.then_some::<fn(f64, f64) -> _>(|a, b| Some(a - b));
+        Running { start: 0.0, widen, join: plus, finish, unjoin, input: PhantomData }.giving(&call.result)
+    }
     match call.arguments[0] {
-        Type::Double => running(call, 0.0, identity, plus, finish),
-        Type::Real => running(call, 0.0, |x: f32| x.into(), plus, finish),
-        Type::IntervalMonth => running(call, 0.0, |x: i32| x.into(), plus, finish),
-        _ => running(call, 0.0, |x: i64| x as f64, plus, finish),
+        Type::Double => of(call, identity, finish),
+        Type::Real => of(call, |x: f32| x.into(), finish),
+        Type::IntervalMonth => of(call, |x: i32| x.into(), finish),
+        _ => of(call, |x: i64| x as f64, finish),
     }
 }
 
@@ -158,7 +180,18 @@ pub(super) fn sum(call: &Call, _: &[Closure]) -> Built {
             let long = unless_empty(|sum: i256, _| sum.to_i128().filter(|sum| fits(*sum, MAX_DECIMAL_PRECISION)));
             in_decimals(call, precision, as_it_is(), long)
         }
-        _ => running(call, 0, identity, i64::checked_add, as_it_is()),
+        _ => {
+            let unjoin = (call.result == Type::BigInt).then_some::<fn(i64, i64) -> _>(i64::checked_sub);
+            Running {
+                start: 0,
+                widen: identity,
+                join: i64::checked_add,
+                finish: as_it_is(),
+                unjoin,
+                input: PhantomData,
+            }
+            .giving(&call.result)
+        }
     }
 }
 
@@ -174,9 +207,18 @@ fn decimal_mean(sum: i256, count: u64) -> Option<i128> {
 
 pub(super) fn average(call: &Call, _: &[Closure]) -> Built {
     match call.arguments[0] {
-        Type::Decimal(precision, _) => {
+        Type::Decimal(precision, scale) => {
             let short = unless_empty(|sum, count| decimal_mean(i256::from_i128(sum), count));
-            in_decimals(call, precision, short, unless_empty(decimal_mean))
+            let means = unless_empty(decimal_mean);
+            let long: Finish<i256> = Box::new(move |totals, ty| {
+                match scale > 0 && totals.iter().any(|total| total.value.to_i128().is_none()) {
+                    true => {
+                        Err(miscalculated("the mean of decimals whose sum passes 128 bits").hint("cast them to double"))
+                    }
+                    false => means(totals, ty),
+                }
+            });
+            in_decimals(call, precision, short, long)
         }
         Type::Real => in_doubles(call, unless_empty(|sum, count| Some((sum / count as f64) as f32))),
         Type::IntervalDay => in_doubles(call, unless_empty(|sum, count| Some(round_half_up(sum / count as f64)))),
@@ -241,7 +283,7 @@ pub(super) fn extreme(call: &Call, wanted: Ordering) -> Built {
         Type::Real => among(call, wanted, [f32::NAN; 2]),
         Type::Double => among(call, wanted, [f64::NAN; 2]),
         Type::Integer | Type::Date => among(call, wanted, [i32::MIN, i32::MAX]),
-        Type::BigInt | Type::Timestamp(_) => among(call, wanted, [i64::MIN, i64::MAX]),
+        Type::BigInt | Type::Timestamp(..=MICRO_DIGITS) => among(call, wanted, [i64::MIN, i64::MAX]),
         Type::Decimal(..) => among(call, wanted, [i128::MIN, i128::MAX]),
         Type::Varchar(_) => texts::Extreme(wanted).giving(&call.result),
         _ => top::values(call, 0, wanted),

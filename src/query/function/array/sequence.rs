@@ -4,9 +4,8 @@ use chrono::{NaiveDateTime, NaiveTime};
 use datafusion::arrow::array::ArrayRef;
 
 use crate::error::Result;
-use crate::query::function::{Args, Opt, invalid, unchecked};
-use crate::types::Type;
-use crate::types::time::{MILLIS_PER_DAY, Unit, date_of, days_of, micros_of, wall_of};
+use crate::query::function::{Args, Input, Opt, invalid, unchecked};
+use crate::types::time::{MICRO_DIGITS, MILLIS_PER_DAY, Unit, Zoned, date_of, days_of, micros_of, wall_of};
 
 /// Trino's limit.
 const MAX_LENGTH: i128 = 10_000;
@@ -57,9 +56,8 @@ pub(super) fn dates_by_month(a: &Args) -> Result<ArrayRef> {
 }
 
 pub(super) fn timestamps(a: &Args) -> Result<ArrayRef> {
-    let precision = if let Type::Timestamp(precision) = a.types()[0] { precision } else { 6 };
-    let tick = 10_i64.pow(6_u8.saturating_sub(precision).into());
-    a.map3(|start, stop, millis: i64| {
+    let tick = 10_i64.pow(MICRO_DIGITS.saturating_sub(a.types()[0].time_precision()).into());
+    in_micros(a, |start, stop, millis: i64| {
         let micros: Vec<_> = evenly(start, stop, Some(i128::from(millis) * 1000))?.collect();
         match micros.iter().all(|micros| micros % tick == 0) {
             true => Ok(micros),
@@ -69,5 +67,17 @@ pub(super) fn timestamps(a: &Args) -> Result<ArrayRef> {
 }
 
 pub(super) fn timestamps_by_month(a: &Args) -> Result<ArrayRef> {
-    a.map3(|start, stop, step| monthly(wall_of(start)?, wall_of(stop)?, step, micros_of))
+    in_micros(a, |start, stop, step| monthly(wall_of(start)?, wall_of(stop)?, step, micros_of))
+}
+
+/// Digits past the sixth take no part, and every element has those of the start.
+fn in_micros<'a, S: Input<'a>>(a: &'a Args, series: impl Fn(i64, i64, S) -> Result<Vec<i64>>) -> Result<ArrayRef> {
+    if a.types()[0].time_precision() <= MICRO_DIGITS {
+        return a.map3(series);
+    }
+    a.map3(|start, stop, step| {
+        let (start, stop) = (Zoned::unpack(start), Zoned::unpack(stop));
+        let with_rest = |micros| Zoned::in_utc(i128::from(micros) * 1000 + start.nanos.rem_euclid(1000)).pack();
+        Ok(series(start.micros()?, stop.micros()?, step)?.into_iter().map(with_rest).collect::<Vec<_>>())
+    })
 }

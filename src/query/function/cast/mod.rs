@@ -37,8 +37,9 @@ pub(crate) fn changes_nothing(from: &Type, to: &Type) -> bool {
         | (Type::Unknown, Type::Boolean) => true,
         (Type::Varchar(Some(from)) | Type::Char(from), Type::Varchar(Some(to))) => from <= to,
         (Type::Time(from), Type::Time(to))
-        | (Type::Timestamp(from), Type::Timestamp(to))
+        | (Type::TimeTz(from), Type::TimeTz(to))
         | (Type::TimestampTz(from), Type::TimestampTz(to)) => from <= to,
+        (Type::Timestamp(fewer), Type::Timestamp(more)) => fewer <= more && from.storage() == to.storage(),
         _ => from == to || nested::all_parts(from, to, changes_nothing),
     }
 }

@@ -8,13 +8,10 @@ use datafusion::arrow::datatypes::{DataType, Decimal128Type, Float32Type, Float6
 
 use super::refusal;
 use crate::error::Result;
-use crate::query::function::numbers::{Whole, Wide, sizes};
-use crate::query::function::{Args, Kernel};
+use crate::query::function::numbers::{SHORT_PRECISION, Whole, Wide, sizes};
+use crate::query::function::{Args, Kernel, miscalculated};
 use crate::types::Type;
 use crate::types::number::{self, Digits, Float, fits, pow10, rescale};
-
-/// Up to this precision Trino holds a decimal in 64 bits, and converts it to a float by one plain division.
-const SHORT_PRECISION: u8 = 18;
 
 pub(super) fn kernel(from: &Type, to: &Type) -> Option<Kernel> {
     if ![from, to].iter().all(|ty| ty.is_number() || **ty == Type::Boolean) {
@@ -60,7 +57,10 @@ fn integer_to_decimal(a: &Args) -> Result<ArrayRef> {
         let digits = integers.as_primitive::<Int64Type>().unary::<_, Decimal128Type>(|x| i128::from(x) * factor);
         return Ok(Arc::new(digits.with_data_type(a.result().storage())));
     }
-    a.map1(|Whole(value)| resize(a, value.into(), 0, precision, scale))
+    a.map1(|Whole(value)| match value == i64::MIN && scale == 0 && precision <= SHORT_PRECISION {
+        true => Err(miscalculated("the least bigint as a shorter decimal")),
+        false => resize(a, value.into(), 0, precision, scale),
+    })
 }
 
 fn decimal_to_decimal(a: &Args) -> Result<ArrayRef> {

@@ -8,21 +8,24 @@ use crate::error::Result;
 use crate::query::function::{Args, Function, invalid, scalar};
 use crate::types::Type;
 use crate::types::time::{
-    MILLIS_PER_DAY, NANOS_PER_MILLI, Unit, Zone, Zoned, date_of, days_of, micros_of, out_of_range, round_micros,
-    round_time, wall_of,
+    MICRO_DIGITS, MILLIS_PER_DAY, NANOS_PER_MILLI, Unit, Zone, Zoned, date_of, days_of, micros_of, out_of_range,
+    round_micros, round_time, wall_of,
 };
 
 pub(crate) const FUNCTIONS: &[Function] = &[
     scalar("date_add(varchar, bigint, date) -> date", "Adds a number of units, such as 'day'.", add),
     scalar("date_add(varchar, bigint, time(p)) -> time(p)", "", add),
+    scalar("date_add(varchar, bigint, time(p) with time zone) -> time(p) with time zone", "", add),
     scalar("date_add(varchar, bigint, timestamp(p)) -> timestamp(p)", "", add),
     scalar("date_add(varchar, bigint, timestamp(p) with time zone) -> timestamp(p) with time zone", "", add),
     scalar("date_diff(varchar, date, date) -> bigint", "Whole units from the first value to the second.", difference),
     scalar("date_diff(varchar, time(p), time(p)) -> bigint", "", difference),
+    scalar("date_diff(varchar, time(p) with time zone, time(p) with time zone) -> bigint", "", difference),
     scalar("date_diff(varchar, timestamp(p), timestamp(p)) -> bigint", "", difference),
     scalar("date_diff(varchar, timestamp(p) with time zone, timestamp(p) with time zone) -> bigint", "", difference),
     scalar("date_trunc(varchar, date) -> date", "The start of the unit. Weeks start on Monday.", truncate),
     scalar("date_trunc(varchar, time(p)) -> time(p)", "", truncate),
+    scalar("date_trunc(varchar, time(p) with time zone) -> time(p) with time zone", "", truncate),
     scalar("date_trunc(varchar, timestamp(p)) -> timestamp(p)", "", truncate),
     scalar("date_trunc(varchar, timestamp(p) with time zone) -> timestamp(p) with time zone", "", truncate),
     scalar("last_day_of_month(date) -> date", "The last day of the value's month.", last_day),
@@ -33,7 +36,7 @@ pub(crate) const FUNCTIONS: &[Function] = &[
 fn unit(name: &str, ty: &Type) -> Result<Unit> {
     let (allowed, names) = match ty {
         Type::Date => (Unit::Day..=Unit::Year, "day, week, month, quarter or year"),
-        Type::Time(_) => (Unit::Millisecond..=Unit::Hour, "millisecond, second, minute or hour"),
+        Type::Time(_) | Type::TimeTz(_) => (Unit::Millisecond..=Unit::Hour, "millisecond, second, minute or hour"),
         _ => (Unit::Millisecond..=Unit::Year, "millisecond, second, minute, hour, day, week, month, quarter or year"),
     };
     let known = Unit::named(name).filter(|unit| allowed.contains(unit));
@@ -55,6 +58,12 @@ pub(super) fn add_to_date(days: i32, unit: Unit, count: i64) -> Result<i32> {
 
 pub(super) fn add_to_time(time: i64, unit: Unit, count: i64, precision: u8) -> i64 {
     round_time(time + count % (MILLIS_PER_DAY * NANOS_PER_MILLI / nanos(unit)) * nanos(unit), precision)
+}
+
+/// Changes the wall clock of a packed time with time zone.
+pub(super) fn on_its_clock(packed: i128, change: impl FnOnce(i64) -> Result<i64>) -> Result<i128> {
+    let time = Zoned::unpack(packed);
+    Ok(Zoned::time(change(time.time_of_day())?, time.zone).pack())
 }
 
 pub(super) fn add_to_timestamp(micros: i64, unit: Unit, count: i64) -> Result<i64> {
@@ -93,7 +102,10 @@ fn add(a: &Args) -> Result<ArrayRef> {
     match *a.result() {
         Type::Date => a.map3(|name, count, days| add_to_date(days, *units.get(name)?, count)),
         Type::Time(p) => a.map3(|name, count, time| Ok(add_to_time(time, *units.get(name)?, count, p))),
-        Type::Timestamp(p) => a.map3(|name, count, micros| {
+        Type::TimeTz(p) => a.map3(|name, count, packed| {
+            on_its_clock(packed, |time| Ok(add_to_time(time, *units.get(name)?, count, p)))
+        }),
+        Type::Timestamp(p @ ..=MICRO_DIGITS) => a.map3(|name, count, micros| {
             Ok(round_micros(add_to_timestamp(micros, *units.get(name)?, short(count)?)?, p))
         }),
         ref ty => a.map3(|name, count, packed| {
@@ -110,7 +122,10 @@ fn difference(a: &Args) -> Result<ArrayRef> {
     match a.types()[1] {
         Type::Date => a.map3(|name, from, to| Ok(units.get(name)?.between(midnight(from)?, midnight(to)?))),
         Type::Time(_) => a.map3(|name, from: i64, to: i64| Ok((to - from) / nanos(*units.get(name)?))),
-        Type::Timestamp(_) => a.map3(|name, from: i64, to: i64| {
+        Type::TimeTz(_) => a.map3(|name, from, to| {
+            Ok((Zoned::unpack(to).nanos - Zoned::unpack(from).nanos) as i64 / nanos(*units.get(name)?))
+        }),
+        Type::Timestamp(..=MICRO_DIGITS) => a.map3(|name, from: i64, to: i64| {
             let (unit, from, to) = (units.get(name)?, from.div_euclid(1000), to.div_euclid(1000));
             let wall = |millis: i64| wall_of(millis.saturating_mul(1000));
             Ok(match unit.millis() {
@@ -134,7 +149,10 @@ fn truncate(a: &Args) -> Result<ArrayRef> {
     match a.result() {
         Type::Date => a.map2(|name, days| Ok(days_of(units.get(name)?.floor(midnight(days)?)?.date()))),
         Type::Time(_) => a.map2(|name, time: i64| Ok(time - time % nanos(*units.get(name)?))),
-        Type::Timestamp(_) => a.map2(|name, micros: i64| match *units.get(name)? {
+        Type::TimeTz(_) => {
+            a.map2(|name, packed| on_its_clock(packed, |time| Ok(time - time % nanos(*units.get(name)?))))
+        }
+        Type::Timestamp(..=MICRO_DIGITS) => a.map2(|name, micros: i64| match *units.get(name)? {
             unit if unit <= Unit::Day => Ok(micros.saturating_sub(micros.rem_euclid(nanos(unit) / 1000))),
             unit => Ok(micros_of(unit.floor(wall_of(micros)?)?)),
         }),

@@ -6,7 +6,7 @@ use datafusion::arrow::array::ArrayRef;
 use crate::error::{Kind, Result};
 use crate::query::function::{Args, Function, Output, scalar};
 use crate::types::Type;
-use crate::types::time::{MICROS_PER_DAY, MILLIS_PER_DAY, NANOS_PER_MILLI, Zoned, date_of, nanos_of};
+use crate::types::time::{MICRO_DIGITS, MICROS_PER_DAY, MILLIS_PER_DAY, NANOS_PER_MILLI, Zoned, date_of, nanos_of};
 
 /// Every field is defined for both kinds of timestamp, and for the other types listed.
 macro_rules! fields {
@@ -33,10 +33,10 @@ pub(crate) const FUNCTIONS: &[Function] = fields! {
     "dow" "date": day_of_week, "The same as `day_of_week`.";
     "day_of_year" "date": day_of_year, "The day of the year, from 1 to 366.";
     "doy" "date": day_of_year, "The same as `day_of_year`.";
-    "hour" "time(p)" "interval day to second": |a| of_clock(a, 3_600_000, 24), "The hour, from 0 to 23.";
-    "minute" "time(p)" "interval day to second": |a| of_clock(a, 60_000, 60), "The minute of the hour.";
-    "second" "time(p)" "interval day to second": |a| of_clock(a, 1000, 60), "The second of the minute.";
-    "millisecond" "time(p)" "interval day to second": |a| of_clock(a, 1, 1000), "The millisecond of the second.";
+    "hour" "time(p)" "time(p) with time zone" "interval day to second": |a| of_clock(a, 3_600_000, 24), "The hour, from 0 to 23.";
+    "minute" "time(p)" "time(p) with time zone" "interval day to second": |a| of_clock(a, 60_000, 60), "The minute of the hour.";
+    "second" "time(p)" "time(p) with time zone" "interval day to second": |a| of_clock(a, 1000, 60), "The second of the minute.";
+    "millisecond" "time(p)" "time(p) with time zone" "interval day to second": |a| of_clock(a, 1, 1000), "The millisecond of the second.";
 };
 
 /// EXTRACT, unlike the functions, does not convert its operand. These let through only what has the field.
@@ -46,11 +46,15 @@ pub(crate) const CHECKS: &[Function] = &[
         having(types, "date", matches!(types, [Date | Timestamp(_) | TimestampTz(_) | IntervalDay | IntervalMonth]))
     }),
     scalar("$with_time(T) -> T", "", |a| a.array(0)).returning(|types| {
-        use Type::{IntervalDay, Time, Timestamp, TimestampTz};
-        having(types, "time of day", matches!(types, [Time(_) | Timestamp(_) | TimestampTz(_) | IntervalDay]))
+        use Type::{IntervalDay, Time, TimeTz, Timestamp, TimestampTz};
+        having(
+            types,
+            "time of day",
+            matches!(types, [Time(_) | TimeTz(_) | Timestamp(_) | TimestampTz(_) | IntervalDay]),
+        )
     }),
     scalar("$with_zone(T) -> T", "", |a| a.array(0))
-        .returning(|types| having(types, "time zone", matches!(types, [Type::TimestampTz(_)]))),
+        .returning(|types| having(types, "time zone", matches!(types, [Type::TimeTz(_) | Type::TimestampTz(_)]))),
 ];
 
 fn having(types: &[Type], part: &str, has_part: bool) -> Result<Type> {
@@ -62,7 +66,9 @@ fn having(types: &[Type], part: &str, has_part: bool) -> Result<Type> {
 pub(super) fn of_date<R: Output>(a: &Args, part: fn(NaiveDate) -> R) -> Result<ArrayRef> {
     match a.types()[0] {
         Type::Date => a.map1(|days| Ok(part(date_of(days)?))),
-        Type::Timestamp(_) => a.map1(|micros: i64| Ok(part(date_of(micros.div_euclid(MICROS_PER_DAY) as i32)?))),
+        Type::Timestamp(..=MICRO_DIGITS) => {
+            a.map1(|micros: i64| Ok(part(date_of(micros.div_euclid(MICROS_PER_DAY) as i32)?)))
+        }
         _ => a.map1(|packed| Ok(part(Zoned::unpack(packed).wall()?.date()))),
     }
 }
@@ -72,7 +78,7 @@ fn of_clock(a: &Args, size: i64, count: i64) -> Result<ArrayRef> {
     match a.types()[0] {
         Type::IntervalDay => a.map1(part),
         Type::Time(_) => a.map1(|nanos: i64| part(nanos / NANOS_PER_MILLI)),
-        Type::Timestamp(_) => a.map1(|micros: i64| part(micros.rem_euclid(MICROS_PER_DAY) / 1000)),
+        Type::Timestamp(..=MICRO_DIGITS) => a.map1(|micros: i64| part(micros.rem_euclid(MICROS_PER_DAY) / 1000)),
         _ => a.map1(|packed| part(nanos_of(Zoned::unpack(packed).wall()?.time()) / NANOS_PER_MILLI)),
     }
 }

@@ -4,11 +4,12 @@ use chrono::NaiveDateTime;
 use datafusion::arrow::array::ArrayRef;
 
 use crate::error::{Error, Result};
-use crate::query::function::{Args, Body, Function, Opt, Output, invalid, scalar, unchecked};
+use crate::query::function::{Args, Function, Opt, Output, invalid, scalar, unchecked};
 use crate::types::Type;
 use crate::types::number::rescale;
 use crate::types::time::{
-    NANOS_PER_MILLI, NANOS_PER_SECOND, Unit, Zone, Zoned, days_of, micros_of, nanos_of, out_of_range, wall_of,
+    MICRO_DIGITS, NANOS_PER_MILLI, NANOS_PER_SECOND, Unit, Zone, Zoned, days_of, micros_of, nanos_of, out_of_range,
+    wall_of,
 };
 
 pub(crate) const FUNCTIONS: &[Function] = &[
@@ -23,7 +24,9 @@ pub(crate) const FUNCTIONS: &[Function] = &[
     scalar("localtime() -> time(3)", "The time of day in UTC; written with no brackets.", |a| {
         clock(a, |now| nanos_of(now.time()))
     }),
-    Function::new("current_time() -> time(3)", "", Body::Missing("there is no time with time zone; use `localtime`")),
+    scalar("current_time() -> time(3) with time zone", "`localtime` with its zone; written with no brackets.", |a| {
+        clock(a, |now| Zoned::time(nanos_of(now.time()), Zone::UTC).pack())
+    }),
     scalar("current_timezone() -> varchar", "Always 'UTC'.", |a| a.each(|_| Ok("UTC"))),
     scalar(
         "from_unixtime(double) -> timestamp(3) with time zone",
@@ -61,27 +64,34 @@ pub(crate) const FUNCTIONS: &[Function] = &[
     scalar(
         "at_timezone(timestamp(p) with time zone, interval day to second) -> timestamp(p) with time zone",
         "",
-        |a| {
-            a.map2(|packed, millis: i64| match millis % 60_000 {
-                0 => Ok(Zoned { zone: offset(millis / 60_000)?, ..Zoned::unpack(packed) }.pack()),
-                _ => Err(invalid("a time zone's offset is a whole number of minutes")),
-            })
-        },
+        at_offset,
     ),
     scalar(
         "with_timezone(timestamp(p), varchar) -> timestamp(p) with time zone",
         "The instant at which a zone's clocks show this.",
         |a| {
             let mut zones = a.memo(Zone::require);
-            a.map2(|micros, name| Ok(Zoned::from_joda_wall(wall_of(micros)?, *zones.get(name)?)?.pack()))
+            let mut placed = |wall, name| Ok(Zoned::from_joda_wall(wall, *zones.get(name)?)?.pack());
+            match a.types()[0] {
+                Type::Timestamp(..=MICRO_DIGITS) => a.map2(|micros, name| placed(wall_of(micros)?, name)),
+                _ => a.map2(|packed, name| placed(Zoned::unpack(packed).utc()?, name)),
+            }
         },
     ),
-    scalar("timezone_hour(timestamp(p) with time zone) -> bigint", "The hours of the zone's offset.", |a| {
-        a.map1(|packed| Ok(i64::from(Zoned::unpack(packed).offset()? / 3600)))
+    scalar("$time_at_zone(time(p) with time zone, varchar) -> time(p) with time zone", "", |a| {
+        // A time has no date, so a region stands for the offset that it has now.
+        let mut zones = a.memo(|name| offset(i64::from(Zone::require(name)?.offset_at(a.now().naive_utc())) / 60));
+        a.map2(|packed, name| Ok(Zoned { zone: *zones.get(name)?, ..Zoned::unpack(packed) }.pack()))
     }),
-    scalar("timezone_minute(timestamp(p) with time zone) -> bigint", "The minutes of the zone's offset.", |a| {
-        a.map1(|packed| Ok(i64::from(Zoned::unpack(packed).offset()? / 60 % 60)))
-    }),
+    scalar("$time_at_zone(time(p) with time zone, interval day to second) -> time(p) with time zone", "", at_offset),
+    scalar("timezone_hour(timestamp(p) with time zone) -> bigint", "The hours of the zone's offset.", offset_hours),
+    scalar("timezone_hour(time(p) with time zone) -> bigint", "", offset_hours),
+    scalar(
+        "timezone_minute(timestamp(p) with time zone) -> bigint",
+        "The minutes of the zone's offset.",
+        offset_minutes,
+    ),
+    scalar("timezone_minute(time(p) with time zone) -> bigint", "", offset_minutes),
 ];
 
 fn clock<R: Output>(a: &Args, read: fn(NaiveDateTime) -> R) -> Result<ArrayRef> {
@@ -95,6 +105,21 @@ fn now(a: &Args) -> Result<ArrayRef> {
 
 fn offset(minutes: i64) -> Result<Zone> {
     Zone::from_minutes(minutes).ok_or_else(|| invalid("a time zone's offset is at most 14 hours"))
+}
+
+fn at_offset(a: &Args) -> Result<ArrayRef> {
+    a.map2(|packed, millis: i64| match millis % 60_000 {
+        0 => Ok(Zoned { zone: offset(millis / 60_000)?, ..Zoned::unpack(packed) }.pack()),
+        _ => Err(invalid("a time zone's offset is a whole number of minutes")),
+    })
+}
+
+fn offset_hours(a: &Args) -> Result<ArrayRef> {
+    a.map1(|packed| Ok(i64::from(Zoned::unpack(packed).offset()? / 3600)))
+}
+
+fn offset_minutes(a: &Args) -> Result<ArrayRef> {
+    a.map1(|packed| Ok(i64::from(Zoned::unpack(packed).offset()? / 60 % 60)))
 }
 
 fn after_epoch(seconds: f64, zone: Zone) -> Result<i128> {

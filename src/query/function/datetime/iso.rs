@@ -7,8 +7,8 @@ use crate::error::{Error, Kind, Result};
 use crate::query::function::{Args, invalid};
 use crate::types::Type;
 use crate::types::time::{
-    Cursor, NANOS_PER_MILLI, NANOS_PER_SECOND, Zone, Zoned, days_of, micros_of, nanos_of, write_offset,
-    write_plain_date, write_time, write_timestamp,
+    Cursor, MICRO_DIGITS, NANOS_PER_MILLI, NANOS_PER_SECOND, Zone, Zoned, days_of, write_offset, write_plain_date,
+    write_timestamp, write_wall_clock,
 };
 
 pub(super) fn read_date(a: &Args) -> Result<ArrayRef> {
@@ -103,8 +103,7 @@ pub(super) fn text_type(types: &[Type]) -> Result<Type> {
     Ok(Type::Varchar(Some(whole + u32::from(precision) + u32::from(precision > 0))))
 }
 
-fn write_wall(out: &mut String, micros: i64, precision: u8) {
-    write_timestamp(out, micros, precision);
+fn join_with_t(out: &mut String) {
     if let Some(blank) = out.find(' ') {
         out.replace_range(blank..=blank, "T");
     }
@@ -117,8 +116,14 @@ pub(super) fn write(a: &Args) -> Result<ArrayRef> {
             write_plain_date(out, days);
             Ok(())
         }),
-        Type::Timestamp(_) => a.write1(|out, micros| {
-            write_wall(out, micros, precision);
+        Type::Timestamp(..=MICRO_DIGITS) => a.write1(|out, micros| {
+            write_timestamp(out, micros, precision);
+            join_with_t(out);
+            Ok(())
+        }),
+        Type::Timestamp(_) => a.write1(|out, packed| {
+            write_wall_clock(out, packed, precision);
+            join_with_t(out);
             Ok(())
         }),
         _ => a.write1(|out, packed| write_zoned(out, Zoned::unpack(packed), precision)),
@@ -127,9 +132,8 @@ pub(super) fn write(a: &Args) -> Result<ArrayRef> {
 
 fn write_zoned(out: &mut String, value: Zoned, precision: u8) -> Result<()> {
     let wall = value.wall()?;
-    write_wall(out, micros_of(wall), 0);
-    out.truncate(out.len() - "00:00:00".len());
-    write_time(out, nanos_of(wall.time()), precision);
+    write_wall_clock(out, value.pack(), precision);
+    join_with_t(out);
     match value.offset()? {
         0 => out.push('Z'),
         offset if offset % 60 == 0 => write_offset(out, offset, ":"),

@@ -2,12 +2,14 @@
 
 use datafusion::arrow::array::ArrayRef;
 
-use super::arithmetic::{add_to_date, add_to_time, add_to_timestamp, add_to_zoned};
+use super::arithmetic::{add_to_date, add_to_time, add_to_timestamp, add_to_zoned, on_its_clock};
 use crate::error::{Error, Kind, Result};
-use crate::query::function::{Args, Function, Input, Output, invalid, scalar};
+use crate::query::function::{Args, Function, Input, Output, invalid, miscalculated, scalar};
 use crate::types::Type;
 use crate::types::number::divide_rounding;
-use crate::types::time::{MILLIS_PER_DAY, NANOS_PER_MILLI, Unit, Zoned};
+use crate::types::time::{MICRO_DIGITS, MILLIS_PER_DAY, NANOS_PER_MILLI, Unit, Zoned};
+
+const PICOS_PER_MILLI: i64 = 1_000_000_000;
 
 /// A value may come before or after the interval that is added to it.
 macro_rules! operators {
@@ -31,6 +33,7 @@ pub(crate) const FUNCTIONS: &[Function] = operators! {
     "date" "interval day to second",
     "date" "interval year to month",
     "time(p)" "interval day to second",
+    "time(p) with time zone" "interval day to second",
     "timestamp(p)" "interval day to second",
     "timestamp(p)" "interval year to month",
     "timestamp(p) with time zone" "interval day to second",
@@ -38,8 +41,10 @@ pub(crate) const FUNCTIONS: &[Function] = operators! {
     rows:
     "$subtract(time(p), time(p)) -> interval day to second"
         |a| a.map2(|x: i64, y: i64| to_millis((x - y).into())),
+    "$subtract(time(p) with time zone, time(p) with time zone) -> interval day to second"
+        |a| a.map2(|x, y| to_millis(Zoned::unpack(x).nanos - Zoned::unpack(y).nanos)),
     "$subtract(timestamp(p), timestamp(p)) -> interval day to second"
-        |a| a.map2(|x: i64, y: i64| to_millis((i128::from(x) - i128::from(y)) * 1000)),
+        between_timestamps,
     "$subtract(timestamp(p) with time zone, timestamp(p) with time zone) -> interval day to second"
         |a| a.map2(|x, y| between_instants(Zoned::unpack(x).nanos, Zoned::unpack(y).nanos)),
     "$add(interval day to second, interval day to second) -> interval day to second"
@@ -81,6 +86,7 @@ fn shifted(types: &[Type]) -> Result<Type> {
     let least = if types.contains(&Type::IntervalDay) { 3 } else { 0 };
     let widened = types.iter().find_map(|ty| match ty {
         Type::Time(p) => Some(Type::Time(least.max(*p))),
+        Type::TimeTz(p) => Some(Type::TimeTz(least.max(*p))),
         Type::Timestamp(p) => Some(Type::Timestamp(least.max(*p))),
         Type::TimestampTz(p) => Some(Type::TimestampTz(least.max(*p))),
         _ => None,
@@ -95,8 +101,11 @@ fn shift(a: &Args, at: usize, sign: i64) -> Result<ArrayRef> {
             _ if count % MILLIS_PER_DAY == 0 => add_to_date(days, Unit::Day, count / MILLIS_PER_DAY),
             _ => Err(invalid("a date moves only by whole days").hint("cast the date to a timestamp first")),
         }),
-        Type::Time(p) => each_shifted(a, at, sign, |time, unit, count| Ok(add_to_time(time, unit, count, p))),
-        Type::Timestamp(_) => each_shifted(a, at, sign, add_to_timestamp),
+        Type::Time(p) => each_shifted(a, at, sign, |time, _, millis| shift_time(time, millis, p)),
+        Type::TimeTz(p) => {
+            each_shifted(a, at, sign, |packed, _, millis| on_its_clock(packed, |time| shift_time(time, millis, p)))
+        }
+        Type::Timestamp(..=MICRO_DIGITS) => each_shifted(a, at, sign, add_to_timestamp),
         _ => {
             each_shifted(
                 a,
@@ -106,6 +115,13 @@ fn shift(a: &Args, at: usize, sign: i64) -> Result<ArrayRef> {
             )
         }
     }
+}
+
+fn shift_time(time: i64, millis: i64, precision: u8) -> Result<i64> {
+    if millis.checked_mul(PICOS_PER_MILLI).is_none() {
+        return Err(miscalculated("a time plus more than 106 days").hint("use date_add, or leave the whole days out"));
+    }
+    Ok(add_to_time(time, Unit::Millisecond, millis, precision))
 }
 
 /// Argument `at` is the value, and the other one the interval.
@@ -138,6 +154,15 @@ fn exact<'a, T: Input<'a> + Output>(a: &'a Args, operator: fn(T, T) -> Option<T>
 /// Halves round towards the future.
 fn to_millis(nanos: i128) -> Result<i64> {
     (nanos + i128::from(NANOS_PER_MILLI / 2)).div_euclid(NANOS_PER_MILLI.into()).try_into().map_err(|_| too_long())
+}
+
+/// Digits past the sixth do not count.
+fn between_timestamps(a: &Args) -> Result<ArrayRef> {
+    let between = |end: i64, start: i64| to_millis((i128::from(end) - i128::from(start)) * 1000);
+    match a.types()[0] {
+        Type::Timestamp(..=MICRO_DIGITS) => a.map2(between),
+        _ => a.map2(|end, start| between(Zoned::unpack(end).micros()?, Zoned::unpack(start).micros()?)),
+    }
 }
 
 /// Trino subtracts the parts below a millisecond by themselves, and rounds their half away from zero.

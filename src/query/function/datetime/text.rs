@@ -12,7 +12,9 @@ use crate::error::{Error, Result};
 use crate::java::datetime::{Parsed, Pattern};
 use crate::query::function::{Args, Function, cast, invalid, scalar};
 use crate::types::Type;
-use crate::types::time::{MICROS_PER_DAY, Unit, Zone, Zoned, micros_of, parse_date, round_micros, wall_of};
+use crate::types::time::{
+    MICRO_DIGITS, MICROS_PER_DAY, Unit, Zone, Zoned, micros_of, parse_date, round_micros, wall_of,
+};
 
 type Compile = fn(&str) -> Result<Pattern>;
 
@@ -77,7 +79,7 @@ fn zoneless(pattern: &str) -> Result<Pattern> {
 fn format(a: &Args, compile: Compile) -> Result<ArrayRef> {
     let mut patterns = a.memo(compile);
     match a.types()[0] {
-        Type::Timestamp(_) => a.write2(|out, micros, pattern| {
+        Type::Timestamp(..=MICRO_DIGITS) => a.write2(|out, micros, pattern| {
             patterns.get(pattern)?.format(out, wall_of(round_micros(micros, 3))?);
             Ok(())
         }),

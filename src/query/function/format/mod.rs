@@ -16,7 +16,7 @@ use crate::error::{Error, Kind, Result};
 use crate::types::Type;
 use crate::types::number::write_big_decimal;
 use crate::types::text::Printer;
-use crate::types::time::{Zoned, date_of, wall_of};
+use crate::types::time::{MICRO_DIGITS, Zoned, date_of, wall_of};
 use moment::Moment;
 use template::{Piece, Specifier};
 
@@ -65,7 +65,12 @@ impl<'a> Argument<'a> {
             Type::Decimal(_, scale) => reader(a, at, move |digits| Ok(Value::Decimal(digits, scale)))?,
             Type::Date => reader(a, at, |days| date_of(days).map(Moment::Date).map(Value::Moment))?,
             Type::Time(_) => reader(a, at, |nanos| Ok(Value::Moment(Moment::time(nanos))))?,
-            Type::Timestamp(_) => reader(a, at, |micros| wall_of(micros).map(Moment::Local).map(Value::Moment))?,
+            Type::Timestamp(..=MICRO_DIGITS) => {
+                reader(a, at, |micros| wall_of(micros).map(Moment::Local).map(Value::Moment))?
+            }
+            Type::Timestamp(_) => {
+                reader(a, at, |packed| Zoned::unpack(packed).utc().map(Moment::Local).map(Value::Moment))?
+            }
             Type::TimestampTz(_) => reader(a, at, |packed| Ok(Value::Moment(Moment::Zoned(Zoned::unpack(packed)))))?,
             _ => Box::new(move |row| Ok(array.is_valid(row).then_some(Value::Other))),
         };

@@ -3,22 +3,35 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use indexmap::IndexMap;
+
 use super::reader::{Quoted, Reader, Token};
-use super::tree::{Json, is_basic, java_order, write_string};
+use super::tree::{Json, is_basic, java_order, write_quoted, write_string};
+
+/// Trino writes JSON in three ways.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Style {
+    /// Every member stays where it is.
+    #[default]
+    Streamed,
+    /// Keys are put in order and a repeated one keeps its last value, so that equal values have equal text.
+    Sorted,
+    /// A repeated key keeps its first place and its last value. Characters beyond the basic plane are not escaped.
+    Rebuilt,
+}
 
 /// Keeps its scratch space from one value to the next.
 #[derive(Default)]
 pub(super) struct Copier<'a> {
-    sorts: bool,
+    style: Style,
     /// The members of the objects that are open: each key, and where the member was written.
     members: Vec<(Cow<'a, str>, Range<usize>)>,
     unsorted: String,
 }
 
 impl<'a> Copier<'a> {
-    /// Puts keys in order, and keeps the last value of a repeated one, so that equal values have equal text.
-    pub fn sorting() -> Self {
-        Self { sorts: true, ..Self::default() }
+    pub fn new(style: Style) -> Self {
+        Self { style, ..Self::default() }
     }
 
     /// Writes a text's one value, which only blanks may follow.
@@ -34,7 +47,7 @@ impl<'a> Copier<'a> {
         match token {
             Token::Array => self.array(reader, out)?,
             Token::Object => self.object(reader, out)?,
-            Token::Text(text) => string(text, out),
+            Token::Text(text) => self.string(text, out),
             Token::Integer(digits) if digits != "-0" => out.push_str(digits),
             scalar => Json::read(scalar, reader)?.write(out),
         }
@@ -56,26 +69,47 @@ impl<'a> Copier<'a> {
         let (first, body) = (self.members.len(), out.len());
         while let Some(key) = reader.key()? {
             let start = out.len();
-            string(key, out);
+            self.string(key, out);
             out.push(':');
             self.value(reader.token()?, reader, out)?;
             out.push(',');
-            if self.sorts {
+            if self.style != Style::Streamed {
                 self.members.push((key.decode(), start - body..out.len() - body));
             }
         }
         let members = &mut self.members[first..];
         if !members.is_sorted_by(|a, b| java_order(&a.0, &b.0).is_lt()) {
-            members.sort_by(|a, b| java_order(&a.0, &b.0));
             self.unsorted.clear();
             self.unsorted.push_str(&out[body..]);
             out.truncate(body);
-            let lasts = members.chunk_by(|a, b| a.0 == b.0).filter_map(<[_]>::last);
-            out.extend(lasts.map(|(_, place)| &self.unsorted[place.clone()]));
+            let written = |place: &Range<usize>| &self.unsorted[place.clone()];
+            if self.style == Style::Sorted {
+                members.sort_by(|a, b| java_order(&a.0, &b.0));
+                out.extend(
+                    members.chunk_by(|a, b| a.0 == b.0).filter_map(<[_]>::last).map(|(_, place)| written(place)),
+                );
+            } else {
+                out.extend(
+                    members.iter().map(|(key, place)| (key, written(place))).collect::<IndexMap<_, _>>().into_values(),
+                );
+            }
         }
         self.members.truncate(first);
         close(out, '}');
         Some(())
+    }
+
+    #[inline]
+    fn string(&self, text: Quoted, out: &mut String) {
+        match text.plain().filter(|plain| is_basic(plain)) {
+            Some(plain) => {
+                out.push('"');
+                out.push_str(plain);
+                out.push('"');
+            }
+            None if self.style == Style::Rebuilt => write_quoted(out, &text.decode(), |_| false),
+            None => write_string(out, &text.decode()),
+        }
     }
 }
 
@@ -86,12 +120,4 @@ fn close(out: &mut String, bracket: char) {
         out.pop();
     }
     out.push(bracket);
-}
-
-#[inline]
-fn string(text: Quoted, out: &mut String) {
-    let Some(plain) = text.plain().filter(|plain| is_basic(plain)) else { return write_string(out, &text.decode()) };
-    out.push('"');
-    out.push_str(plain);
-    out.push('"');
 }

@@ -14,10 +14,10 @@ mod tree;
 
 use datafusion::arrow::array::ArrayRef;
 
-use self::copy::Copier;
+use self::copy::{Copier, Style};
 use self::locator::Locator;
 use self::reader::{Reader, Token};
-use self::tree::{Json, write_quoted};
+
 use super::{Args, Function, Output, invalid, scalar};
 use crate::error::{Error, Result};
 use crate::types::Type;
@@ -34,7 +34,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     scalar("json_size(varchar, varchar) -> bigint", "How many members or elements the value at a path has.", size),
     scalar("json_size(json, varchar) -> bigint", "", size),
     scalar("json_parse(varchar) -> json", "Reads JSON, and sorts the keys of its objects.", |a| {
-        let mut copier = Copier::sorting();
+        let mut copier = Copier::new(Style::Sorted);
         a.write1(|out, text| copier.whole(text, out).ok_or_else(|| malformed(text)))
     }),
     scalar("json_format(json) -> varchar", "The JSON as text.", |a| a.array(0)),
@@ -83,7 +83,7 @@ fn extract_scalar(a: &Args) -> Result<ArrayRef> {
 
 fn extract(a: &Args) -> Result<ArrayRef> {
     let (texts, paths, mut locators) = (a.column::<&str>(0)?, a.column::<&str>(1)?, a.memo(Locator::compile));
-    let mut copier = Copier::default();
+    let mut copier = Copier::new(Style::Streamed);
     a.write_each(|out, row| {
         let Some((text, path)) = texts.get(row).zip(paths.get(row)) else { return Ok(false) };
         let mut reader = Reader::new(text);
@@ -122,7 +122,7 @@ fn get(a: &Args) -> Result<ArrayRef> {
             return token.text();
         }
         let mut text = String::new();
-        Json::read(token, &mut reader)?.write_with(&mut text, |out, text| write_quoted(out, text, |_| false));
+        Copier::new(Style::Rebuilt).value(token, &mut reader, &mut text)?;
         Some(text.into())
     };
     a.map2(|text, index| Ok(element(text, index)))

@@ -11,7 +11,7 @@ use datafusion::arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use datafusion::arrow::compute::{interleave, nullif};
 use itertools::Itertools;
 
-use super::copy::Copier;
+use super::copy::{Copier, Style};
 use super::reader::{Reader, Token};
 use super::tree::Json;
 use super::{excerpt, in_array};
@@ -41,7 +41,7 @@ pub(crate) fn cast(a: &Args) -> Result<ArrayRef> {
 fn convert(items: &[Item], to: &Type, failed: &mut [bool]) -> Result<ArrayRef> {
     let array: ArrayRef = match to {
         Type::Json => {
-            let (mut values, mut copier) = (StringViewBuilder::with_capacity(items.len()), Copier::default());
+            let (mut values, mut copier) = (StringViewBuilder::with_capacity(items.len()), Copier::new(Style::Rebuilt));
             let mut out = String::new();
             for (text, _) in items {
                 out.clear();

@@ -93,10 +93,6 @@ impl<'a> Json<'a> {
     }
 
     pub fn write(&self, out: &mut String) {
-        self.write_with(out, write_string);
-    }
-
-    pub fn write_with(&self, out: &mut String, quote: fn(&mut String, &str)) {
         match self {
             Self::Null | Self::Absent => out.push_str("null"),
             Self::Boolean(value) => out.push_str(if *value { "true" } else { "false" }),
@@ -104,12 +100,12 @@ impl<'a> Json<'a> {
             Self::Huge(digits) => out.push_str(digits),
             Self::Double(value) => write_bare_if(out, value.is_finite(), |out| write_double(out, *value)),
             Self::Decimal(digits, scale) => write_big_decimal(out, *digits, *scale),
-            Self::Text(text) => quote(out, text),
-            Self::Array(elements) => write_all(out, '[', elements.iter(), ']', |out, item| item.write_with(out, quote)),
+            Self::Text(text) => write_string(out, text),
+            Self::Array(elements) => write_all(out, '[', elements.iter(), ']', |out, item| item.write(out)),
             Self::Object(members) => write_all(out, '{', members.iter(), '}', |out, (key, value)| {
-                quote(out, key);
+                write_string(out, key);
                 out.push(':');
-                value.write_with(out, quote);
+                value.write(out);
             }),
         }
     }

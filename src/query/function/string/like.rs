@@ -8,7 +8,7 @@ use datafusion::arrow::compute::kernels::comparison;
 use memchr::memmem::Finder;
 
 use crate::error::Result;
-use crate::query::function::{Args, Function, Opt, invalid, scalar};
+use crate::query::function::{Args, Function, Opt, invalid, miscalculated, scalar};
 
 pub(in crate::query::function) const FUNCTIONS: &[Function] = &[
     scalar("$like(varchar, varchar) -> boolean", "", like),
@@ -83,6 +83,8 @@ impl<'a> Search<'a> {
 pub(crate) fn with_backslashes(pattern: &str, escape: Option<&str>) -> Result<String> {
     let escape = escape.map(str::parse::<char>).transpose().map_err(|_| invalid("ESCAPE takes one character"))?;
     let (mut out, mut chars) = (String::new(), pattern.chars());
+    // Where the first and the last wildcard stand in `out`, and whether any is a `_`.
+    let (mut between, mut has_blank) = (None, false);
     while let Some(mut c) = chars.next() {
         let is_escaped = Some(c) == escape;
         if is_escaped {
@@ -91,8 +93,15 @@ pub(crate) fn with_backslashes(pattern: &str, escape: Option<&str>) -> Result<St
         }
         if c == '\\' || (is_escaped && matches!(c, '%' | '_')) {
             out.push('\\');
+        } else if matches!(c, '%' | '_') {
+            between.get_or_insert(out.len()..0).end = out.len();
+            has_blank |= c == '_';
         }
         out.push(c);
+    }
+    if has_blank && between.is_some_and(|between| out[between].chars().any(|c| c.len_utf16() > 1)) {
+        return Err(miscalculated("a LIKE pattern with `_` and, between wildcards, a character such as an emoji")
+            .hint("use regexp_like"));
     }
     Ok(out)
 }
