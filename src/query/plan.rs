@@ -229,6 +229,8 @@ pub(crate) fn config() -> SessionConfig {
     let mut config = SessionConfig::new();
     // DataFusion builds this filter from the plain columns alone, so `max(a), max(b + 1)` would lose rows.
     config.options_mut().optimizer.enable_aggregate_dynamic_filter_pushdown = false;
+    // Its two planners disagree on whether some CASE can be NULL, and it would then refuse to aggregate one.
+    config.options_mut().execution.skip_physical_aggregate_schema_check = true;
     // A join's keys index its table directly if their range is this narrow, however few they are.
     config.options_mut().execution.perfect_hash_join_small_build_threshold = 1 << 18;
     config

@@ -12,7 +12,7 @@ import re
 from pathlib import Path
 
 import pytest
-from differential import answers, expressions, queries
+from differential import answers, expressions, queries, relations
 from differential.reference import Reference
 
 SEED = int(os.environ.get("SEED") or random.randrange(10**9))
@@ -20,6 +20,7 @@ CASES = int(os.environ.get("CASES") or 10_000)
 # Only the topics that match, such as `date_.*|cast`.
 TOPICS = re.compile(os.environ.get("TOPICS") or ".*")
 QUERIES = CASES // 20
+STACKS = CASES // 20
 
 
 @pytest.fixture
@@ -61,7 +62,7 @@ def test_expressions(reference, ask_owlet):
     names = {row[0] for row in ask_owlet(["SHOW FUNCTIONS"])[0].rows}
     functions = expressions.overloads(reference.queries(["SHOW FUNCTIONS"])[0].rows, names)
     assert len(functions) > 400
-    generated = expressions.generate(random.Random(SEED), functions, CASES - QUERIES)
+    generated = expressions.generate(random.Random(SEED), functions, CASES - QUERIES - STACKS)
     generated = [expression for expression in generated if TOPICS.fullmatch(expression.topic)]
     ours = ask_owlet([answers.select([one], with_types=True) for one in generated])
     theirs = reference.expressions([one.for_trino() for one in generated], [own.error for own in ours])
@@ -73,3 +74,17 @@ def test_queries(reference, ask_owlet):
     statements = [sql for _, sql in generated]
     ours, theirs = ask_owlet(statements), reference.queries(statements)
     check((*case, *pair) for case, *pair in zip(generated, ours, theirs, strict=True))
+
+
+def test_stacked_steps(reference, ask_owlet, tmp_path):
+    rng = random.Random(SEED)
+    tables = relations.tables(rng)
+    statements = relations.generate(rng, STACKS if TOPICS.fullmatch("stacks") else 0)
+    created = [
+        f"CREATE TABLE {name} WITH (external_location = '{tmp_path / name}', {relations.LAYOUTS[name]}) AS {rows}"
+        for name, rows in tables.items()
+    ]
+    ours = ask_owlet(created + statements)[len(created) :]
+    inline = ", ".join(f"{name} AS ({rows})" for name, rows in tables.items())
+    statements = [f"WITH {inline}\n{sql}" for sql in statements]
+    check(("stacks", *case) for case in zip(statements, ours, reference.queries(statements), strict=True))

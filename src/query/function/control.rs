@@ -20,6 +20,9 @@ pub(super) const FUNCTIONS: &[Function] = &[
     Function::new("nullif(T, U) -> T", "NULL if the two are equal, else the first.", Body::Special),
     Function::new("try(T) -> T", "NULL in place of a bad cast, argument, division or overflow.", Body::Special),
     Function::new("typeof(T) -> varchar", "The name of the argument's type.", Body::Special),
+    Function::new("current_catalog() -> varchar", "", Body::Missing("the only catalog is 'awsdatacatalog'")),
+    Function::new("current_schema() -> varchar", "", Body::Missing("write the database's name")),
+    Function::new("current_user() -> varchar", "", Body::Missing("owlet has no users")),
     scalar("fail(varchar) -> unknown", "Fails the query with this message.", |a| {
         a.map1(|message: &str| Err::<bool, _>(Kind::GenericUserError.error(message)))
     }),

@@ -82,7 +82,8 @@ fn choose(name: &str, candidates: &[Candidate], arguments: &[Argument]) -> Resul
     if given.contains(&&Type::Unknown) && candidates.iter().any(converts_only_null) {
         best = candidates.iter().positions(converts_only_null).collect();
     }
-    match best.iter().map(|at| candidates[*at].result()).all_equal() {
+    let results = best.iter().filter_map(|at| candidates[*at].result()).collect_vec();
+    match results.iter().all_equal() || results.iter().all(Type::is_number) {
         true => Ok(best[0]),
         false => Err(Kind::AmbiguousFunctionCall
             .error(format!("`{}` has several meanings for ({})", name.trim_start_matches('$'), given.iter().join(", ")))

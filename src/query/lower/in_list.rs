@@ -46,19 +46,10 @@ impl Lowering<'_> {
     }
 }
 
-/// For an expression over rows that the query spells out. Trino takes those for constants, and follows the standard.
-pub(super) fn by_the_standard(mut scalar: Scalar) -> Scalar {
-    scalar.args = scalar.args.into_iter().map(by_the_standard).collect();
-    match (&scalar.op, &scalar.args[..]) {
-        (Op::In, [value, list @ ..]) if value.ty.is_nested() && !value.slots().is_empty() => any_equal(value, list),
-        _ => scalar,
-    }
-}
-
 fn equal(value: &Scalar, item: &Scalar) -> Scalar {
     value.clone().compare(Operator::Eq, item.clone())
 }
 
-fn any_equal<'a>(value: &Scalar, items: impl IntoIterator<Item = &'a Scalar>) -> Scalar {
+pub(super) fn any_equal<'a>(value: &Scalar, items: impl IntoIterator<Item = &'a Scalar>) -> Scalar {
     Scalar::test(Op::Or, items.into_iter().map(|item| equal(value, item)).collect())
 }

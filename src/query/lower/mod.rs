@@ -3,6 +3,7 @@
 mod aggregate;
 mod compare;
 mod fields;
+mod folding;
 pub(super) mod grouping;
 mod in_list;
 pub(super) mod join_facts;

@@ -13,7 +13,7 @@ use datafusion::logical_expr::{
 use itertools::Itertools;
 
 use super::Lowering;
-use super::in_list::by_the_standard;
+use super::folding::as_folded;
 use crate::error::{Error, Result};
 use crate::query::function::compare::has_variants;
 use crate::query::relation::{AggregateCall, Relation, Step};
@@ -74,7 +74,7 @@ impl Lowering<'_> {
                 let rows = input(0, &and_those_of(&below, columns.iter().map(|(_, value)| value)))?;
                 let is_spelled_out = relation.is_spelled_out();
                 let computed = columns.iter().map(|(slot, value)| match is_spelled_out {
-                    true => self.named(slot, &by_the_standard(value.clone())),
+                    true => self.named(slot, &as_folded(value.clone())),
                     false => self.named(slot, value),
                 });
                 let computed = computed.try_collect()?;

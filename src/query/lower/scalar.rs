@@ -12,7 +12,7 @@ use datafusion::physical_expr_common::datum::apply_cmp;
 use itertools::Itertools;
 
 use super::udf::Udf;
-use super::{Lowering, logic, short_circuit};
+use super::{Lowering, folding, logic, short_circuit};
 use crate::error::{Error, Result};
 use crate::query::function::{self, Call, CallSite, Closure, Function, compare};
 use crate::query::relation::SortKey;
@@ -74,6 +74,9 @@ impl Lowering<'_> {
 
     /// `in_try` says that an error here would only become the NULL of an enclosing `try`.
     fn lower(&self, scalar: &Scalar, in_try: bool) -> Result<Expr> {
+        if let Some(cast) = folding::cast_of_unparsed(scalar) {
+            return self.lower(&cast, in_try);
+        }
         Ok(match (&scalar.op, &scalar.args[..]) {
             (Op::Slot(slot), _) => self.column(*slot),
             (Op::Literal(value), _) => lit(value.clone()),

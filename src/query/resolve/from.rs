@@ -132,6 +132,7 @@ impl Resolver<'_> {
 
     fn join_on(&mut self, left: Relation, kind: JoinType, right: Relation, on: Scalar) -> Result<Relation> {
         match kind {
+            JoinType::Inner => Ok(decorrelate::apply(left, right, &mut self.slots)?.filter([on])),
             JoinType::Right => Ok(right.join(JoinType::Left, left, [on])),
             _ => decorrelate::join(left, right, Step::Join { kind, on }, &mut self.slots),
         }

@@ -113,11 +113,6 @@ impl Resolver<'_> {
         }
         self.refuse_aggregates(rows.iter().flatten(), "VALUES")?;
         self.refuse_subqueries(rows.iter().flatten(), "VALUES")?;
-        // A lone NULL stands for a row of them.
-        let width = rows.iter().map(Vec::len).max().unwrap_or(0);
-        for row in rows.iter_mut().filter(|row| matches!(&row[..], [only] if only.ty == Type::Unknown)) {
-            row.resize(width, Scalar::null(&Type::Unknown));
-        }
         let types: Vec<Vec<_>> = rows.iter().map(|row| row.iter().map(|value| &value.ty).collect()).collect();
         let slots: Vec<_> = column_types(&types, "VALUES")?.into_iter().map(|ty| self.slots.fresh(ty)).collect();
         let converted =

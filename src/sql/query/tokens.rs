@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use sqlparser::keywords::Keyword;
-use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
+use sqlparser::tokenizer::{Span, Token, TokenWithSpan, Tokenizer};
 
 use super::dialect::Trino;
 use crate::error::{Error, Kind, Position, Result};
@@ -97,6 +97,8 @@ pub(super) fn prepare(text: &str) -> Result<Vec<TokenWithSpan>> {
     let raw = Tokenizer::new(&Trino, text).tokenize_with_location();
     let raw = raw.map_err(|error| Kind::SyntaxError.error(error.message.to_lowercase()).at(error.location))?;
     let (mut out, mut levels, mut marks) = (Vec::<TokenWithSpan>::new(), vec![Level::default()], 0);
+    // The place of the last TABLE, which stands for SELECT * FROM.
+    let mut table = Span::empty();
     for TokenWithSpan { mut token, span } in raw {
         let previous = out.last().map_or(&Token::EOF, |last| &last.token);
         let (after_dot, after_create) = (*previous == Token::Period, is_word(previous, "CREATE"));
@@ -107,6 +109,9 @@ pub(super) fn prepare(text: &str) -> Result<Vec<TokenWithSpan>> {
             Token::Word(word) if word.quote_style == Some('`') => return Err(foreign("`").at(span)),
             word if is_word(word, "UESCAPE") && matches!(previous, Token::UnicodeStringLiteral(_)) => {
                 return Err(Error::unsupported("UESCAPE").hint("write the escapes with a backslash").at(span));
+            }
+            Token::LParen if out.last().is_some_and(|last| last.span == table) => {
+                return Err(Error::unsupported("a table function").at(span));
             }
             Token::Word(word) if after_dot || !keywords().any(|known| known.eq_ignore_ascii_case(&word.value)) => {
                 word.keyword = Keyword::NoKeyword;
@@ -142,6 +147,7 @@ pub(super) fn prepare(text: &str) -> Result<Vec<TokenWithSpan>> {
                 emit(&[token.clone(), Token::LParen]);
             }
             _ if is_word(&token, "TABLE") && !after_dot && !after_create => {
+                table = span;
                 emit(&[Token::make_keyword("SELECT"), Token::Mul, Token::make_keyword("FROM")]);
             }
             _ => emit(std::slice::from_ref(&token)),

@@ -57,11 +57,11 @@ fn convert(items: &[Item], to: &Type, failed: &mut [bool]) -> Result<ArrayRef> {
         Type::Map(key, value) => maps(items, key, value, failed)?,
         Type::Row(fields) => rows(items, fields, failed)?,
         _ => {
-            let values = items.iter().map(|(text, _)| read_scalar((*text)?)).collect_vec();
+            let values = items.iter().map(|(text, _)| read_scalar((*text)?, to)).collect_vec();
             scalars(&values.iter().map(Option::as_ref).collect_vec(), to)?
         }
     };
-    let is_null = |text: &str| matches!(read_scalar(text), Some(Json::Null));
+    let is_null = |text: &str| matches!(read_scalar(text, to), Some(Json::Null));
     for at in array.nulls().map(|nulls| !nulls.inner()).iter().flat_map(BooleanBuffer::set_indices) {
         let (text, row) = items[at];
         failed[row] |= !text.is_none_or(is_null);
@@ -69,10 +69,15 @@ fn convert(items: &[Item], to: &Type, failed: &mut [bool]) -> Result<ArrayRef> {
     Ok(array)
 }
 
-fn read_scalar(text: &str) -> Option<Json<'_>> {
+fn read_scalar<'a>(text: &'a str, to: &Type) -> Option<Json<'a>> {
     let mut reader = Reader::new(text);
     let token = reader.token().filter(|token| !matches!(token, Token::Array | Token::Object))?;
-    Json::read(token, &mut reader).filter(|_| reader.is_done())
+    match (token, to) {
+        // A double might lose some of its digits.
+        (Token::Float(digits), Type::Decimal(..)) => Some(Json::Text(digits.into())),
+        _ => Json::read(token, &mut reader),
+    }
+    .filter(|_| reader.is_done())
 }
 
 /// Adds the elements, and gives `None` unless the text is an array.
