@@ -48,7 +48,7 @@ enum Node {
         columns: Vec<u8>,
         filters: Vec<Vec<u8>>,
     },
-    JoinInput,
+    Opaque,
     Write(Writing),
 }
 
@@ -175,7 +175,7 @@ impl Codec {
         let missing = || Error::internal("a task lacks an input");
         Ok(match node {
             Node::Input(place) => inputs.get(place).ok_or_else(missing)?.clone(),
-            Node::JoinInput => query::join_input(input.ok_or_else(missing)?.clone()),
+            Node::Opaque => query::opaque(input.ok_or_else(missing)?.clone()),
             Node::Write(writing) => {
                 WriteExec::over(input.ok_or_else(missing)?.clone(), writing, client.clone(), context.clone())
             }
@@ -218,7 +218,7 @@ impl PhysicalExtensionCodec for Codec {
         }
         match plan.downcast_ref::<WriteExec>() {
             Some(write) => append(&Node::Write(write.writing.clone()), out),
-            None if query::is_join_input(plan.as_ref()) => append(&Node::JoinInput, out),
+            None if query::is_opaque(plan.as_ref()) => append(&Node::Opaque, out),
             None => Err(Error::unsupported(plan.name()).into()),
         }
     }

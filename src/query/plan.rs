@@ -5,14 +5,12 @@ use std::sync::Arc;
 
 use datafusion::common::ScalarValue;
 use datafusion::execution::{SendableRecordBatchStream, SessionState, SessionStateBuilder};
-use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use datafusion::physical_plan::{ExecutionPlan, execute_stream, execute_stream_partitioned};
 use datafusion::prelude::SessionConfig;
 use futures::{StreamExt, TryStreamExt};
 
 use super::function::{at_most_one, cast};
 use super::joins::{self, Ordered};
-use super::lower::join_facts::HideJoinFacts;
 use super::lower::{Lowering, grouping, join_keys, short_circuit};
 use super::relation::Relation;
 use super::resolve::{Resolved, resolve};
@@ -206,8 +204,6 @@ impl Plan {
 
     /// For this process, or for a cluster of so many cores.
     fn state(&self, cores: Option<usize>) -> SessionState {
-        let mut physical_rules = PhysicalOptimizer::new().rules;
-        physical_rules.insert(0, Arc::new(HideJoinFacts));
         let config = match cores {
             None => config().with_target_partitions(self.context.threads),
             Some(cores) => config()
@@ -219,7 +215,7 @@ impl Plan {
             .with_config(config)
             .with_runtime_env(self.context.runtime.clone())
             .with_optimizer_rules(optimizer::rules())
-            .with_physical_optimizer_rules(physical_rules)
+            .with_physical_optimizer_rules(optimizer::physical_rules())
             .build()
     }
 }

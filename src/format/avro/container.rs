@@ -13,6 +13,7 @@ use bytes::{Buf, Bytes};
 use integer_encoding::VarInt;
 
 use crate::error::Result;
+use crate::format::codec::snappy;
 use crate::format::guard::Guard;
 use crate::storage::File;
 
@@ -166,7 +167,8 @@ fn unsnap(stored: &[u8]) -> io::Result<Vec<u8>> {
     if snap::raw::decompress_len(compressed)? > MAX_BLOCK_BYTES {
         return Err(too_large());
     }
-    let records = snap::raw::Decoder::new().decompress_vec(compressed)?;
+    let records =
+        snappy::decompress(compressed, MAX_BLOCK_BYTES).ok_or_else(|| io::Error::other("a block is damaged"))?;
     if crc32fast::hash(&records) != u32::from_be_bytes(*checksum) {
         return Err(io::Error::other("a block's checksum is wrong"));
     }

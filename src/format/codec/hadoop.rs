@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, Read, Write};
 
-use super::Codec;
+use super::{Codec, snappy};
 use crate::format::Sink;
 
 /// Hadoop writes chunks of 256 KB, but other programs make one of a whole file.
@@ -44,14 +44,15 @@ impl<R: BufRead> Decoder<R> {
         }
         let (chunk, room) =
             (self.chunk.get_mut(), self.block_left.min(MAX_CHUNK).min(length.saturating_mul(MAX_RATIO)));
-        chunk.resize(room, 0);
-        let count = match self.codec {
-            Codec::Snappy => snap::raw::Decoder::new().decompress(&self.packed, chunk).map_err(invalid)?,
-            _ => lz4_flex::block::decompress_into(&self.packed, chunk).map_err(invalid)?,
-        };
-        chunk.truncate(count);
+        if self.codec == Codec::Snappy {
+            *chunk = snappy::decompress(&self.packed, room).ok_or_else(|| invalid("a chunk is damaged"))?;
+        } else {
+            chunk.resize(room, 0);
+            let count = lz4_flex::block::decompress_into(&self.packed, chunk).map_err(invalid)?;
+            chunk.truncate(count);
+        }
+        self.block_left -= chunk.len();
         self.chunk.set_position(0);
-        self.block_left -= count;
         Ok(())
     }
 }

@@ -3,6 +3,7 @@
 //! Every decoder streams in bounded memory, and fails if its input is cut short.
 
 mod hadoop;
+pub(super) mod snappy;
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 

@@ -6,7 +6,6 @@ mod fields;
 mod folding;
 pub(super) mod grouping;
 mod in_list;
-pub(super) mod join_facts;
 pub(super) mod join_keys;
 pub(super) mod logic;
 mod relation;

@@ -12,11 +12,11 @@ use serde::{Deserialize, Serialize};
 
 use super::Lowering;
 use super::aggregate::Aggregate;
-use super::join_facts::JoinInput;
 use super::udf::Udf;
 use super::window::Window;
 use crate::error::{Error, Result};
 use crate::query::function::{Call, CallSite};
+use crate::query::optimizer::facts::Opaque;
 pub(crate) use crate::query::plan::{config, finish, shuffle_parts};
 use crate::query::relation::{AggregateCall, WindowCall};
 use crate::query::scalar::Scalar;
@@ -132,10 +132,10 @@ impl Constants {
 }
 
 /// Whether this is the one operator of ours that is in a plan before [`finish`].
-pub(crate) fn is_join_input(plan: &dyn ExecutionPlan) -> bool {
-    plan.is::<JoinInput>()
+pub(crate) fn is_opaque(plan: &dyn ExecutionPlan) -> bool {
+    plan.is::<Opaque>()
 }
 
-pub(crate) fn join_input(input: Arc<dyn ExecutionPlan>) -> Arc<dyn ExecutionPlan> {
-    JoinInput::over(input)
+pub(crate) fn opaque(input: Arc<dyn ExecutionPlan>) -> Arc<dyn ExecutionPlan> {
+    Opaque::over(input)
 }

@@ -2,6 +2,7 @@
 //!
 //! Its simplifier is left out, since it merges IN lists without regard to NULL; `lower` simplifies instead.
 
+pub(super) mod facts;
 mod filters;
 
 use std::sync::Arc;
@@ -23,7 +24,10 @@ use datafusion::optimizer::propagate_empty_relation::PropagateEmptyRelation;
 use datafusion::optimizer::push_down_limit::PushDownLimit;
 use datafusion::optimizer::single_distinct_to_groupby::SingleDistinctToGroupBy;
 use datafusion::optimizer::{OptimizerConfig, OptimizerRule};
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 
+use self::facts::HideFacts;
 use self::filters::PushFilters;
 
 pub(super) fn rules() -> Vec<Arc<dyn OptimizerRule + Send + Sync>> {
@@ -42,6 +46,14 @@ pub(super) fn rules() -> Vec<Arc<dyn OptimizerRule + Send + Sync>> {
         Arc::new(CommonSubexprEliminate::new()),
         Arc::new(DropUnusedColumns),
     ]
+}
+
+pub(super) fn physical_rules() -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
+    let mut rules = PhysicalOptimizer::new().rules;
+    // No scan has exact statistics for it to answer from, and over VALUES it leaves a broken plan.
+    rules.retain(|rule| rule.name() != "aggregate_statistics");
+    rules.insert(0, Arc::new(HideFacts));
+    rules
 }
 
 /// DataFusion gives every join of a run the same treatment of NULL keys, so they must all have it already.

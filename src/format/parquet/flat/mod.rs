@@ -9,7 +9,6 @@ mod column;
 mod page;
 mod picks;
 mod plain;
-mod snappy;
 
 use std::collections::HashMap;
 use std::ops::Range;

@@ -8,7 +8,7 @@ use datafusion::parquet::column::page::Page as Stored;
 use super::codes::Codes;
 use super::picks::Picks;
 use super::plain::{Layout, Plain};
-use super::snappy;
+use crate::format::codec::snappy;
 
 pub(super) struct Page {
     pub values: Values,
@@ -95,7 +95,7 @@ impl Presence {
 }
 
 pub(super) fn expanded(bytes: Bytes, is_snappy: bool) -> Option<Bytes> {
-    if is_snappy && !bytes.is_empty() { snappy::decompress(&bytes).map(Bytes::from) } else { Some(bytes) }
+    if is_snappy && !bytes.is_empty() { snappy::decompress(&bytes, usize::MAX).map(Bytes::from) } else { Some(bytes) }
 }
 
 fn front(bytes: &mut Bytes, length: usize) -> Option<Bytes> {

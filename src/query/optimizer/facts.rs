@@ -1,7 +1,8 @@
-//! Stops DataFusion from taking two facts about a join's input for facts about its output.
+//! Hides from DataFusion the facts about the inputs of joins and unions that it draws wrong conclusions from.
 //!
 //! A column that is constant on one side of an outer join is no longer so once NULLs pad it, and the order of the
-//! build side does not survive equal rows of the probe side. Trusting either would skip a sort or split a group.
+//! build side does not survive equal rows of the probe side. Trusting either would skip a sort or split a group. A
+//! constant in each branch of a union drops out of a sort's keys, though the branches then share one bound for LIMIT.
 
 use std::fmt;
 use std::sync::Arc;
@@ -10,13 +11,13 @@ use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, Tr
 use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::logical_expr::JoinType;
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::execution_plan::replace_children_if_necessary;
 use datafusion::physical_plan::filter_pushdown::{FilterDescription, FilterPushdownPhase};
 use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec};
 use datafusion::physical_plan::sorts::sort::SortExec;
+use datafusion::physical_plan::union::UnionExec;
 use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 
@@ -24,29 +25,27 @@ type Plan = Arc<dyn ExecutionPlan>;
 
 /// Must run before any rule that reads orders.
 #[derive(Debug)]
-pub(in crate::query) struct HideJoinFacts;
+pub(super) struct HideFacts;
 
-impl PhysicalOptimizerRule for HideJoinFacts {
+impl PhysicalOptimizerRule for HideFacts {
     fn optimize(&self, plan: Plan, _: &ConfigOptions) -> Result<Plan> {
         plan.transform_up(|node| {
-            let hashed = node.downcast_ref::<HashJoinExec>().map(|join| (*join.join_type(), join.left(), join.right()));
-            let looped =
-                node.downcast_ref::<NestedLoopJoinExec>().map(|join| (*join.join_type(), join.left(), join.right()));
-            let Some((kind, build, probe)) = hashed.or(looped) else { return Ok(Transformed::no(node)) };
-            let pads_build = matches!(kind, JoinType::Right | JoinType::Full);
-            let pads_probe = matches!(kind, JoinType::Left | JoinType::Full);
-            let inputs = [
-                (build, (pads_build && has_constants(build)) || is_ever_sorted(build)?),
-                (probe, pads_probe && has_constants(probe)),
-            ];
-            let inputs = inputs.map(|(input, hide)| if hide { JoinInput::over(input.clone()) } else { input.clone() });
-            replace_children_if_necessary(node, inputs.into()).map(Transformed::yes)
+            let is_join = node.is::<HashJoinExec>() || node.is::<NestedLoopJoinExec>();
+            if !is_join && !node.is::<UnionExec>() {
+                return Ok(Transformed::no(node));
+            }
+            let inputs = node.children().into_iter().enumerate().map(|(side, input)| {
+                let misleads = has_constants(input) || (is_join && side == 0 && is_ever_sorted(input)?);
+                Ok(if misleads { Opaque::over(input.clone()) } else { input.clone() })
+            });
+            let inputs = inputs.collect::<Result<_>>()?;
+            replace_children_if_necessary(node, inputs).map(Transformed::yes)
         })
         .data()
     }
 
     fn name(&self) -> &str {
-        "hide_join_facts"
+        "hide_facts"
     }
 
     fn schema_check(&self) -> bool {
@@ -65,12 +64,12 @@ fn is_ever_sorted(plan: &Plan) -> Result<bool> {
 
 /// Passes rows on, and tells nothing of their order or constants.
 #[derive(Debug)]
-pub(super) struct JoinInput {
+pub(in crate::query) struct Opaque {
     input: Plan,
     properties: Arc<PlanProperties>,
 }
 
-impl JoinInput {
+impl Opaque {
     pub fn over(input: Plan) -> Plan {
         let unknown = EquivalenceProperties::new(input.schema());
         let properties = Arc::new(PlanProperties::clone(input.properties()).with_eq_properties(unknown));
@@ -78,15 +77,15 @@ impl JoinInput {
     }
 }
 
-impl DisplayAs for JoinInput {
+impl DisplayAs for Opaque {
     fn fmt_as(&self, _: DisplayFormatType, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(self.name())
     }
 }
 
-impl ExecutionPlan for JoinInput {
+impl ExecutionPlan for Opaque {
     fn name(&self) -> &str {
-        "JoinInput"
+        "Opaque"
     }
 
     fn properties(&self) -> &Arc<PlanProperties> {

@@ -1,4 +1,4 @@
-//! Snappy, for pages of numbers: a few new bytes and a short copy for each value.
+//! Decodes a block of Snappy. It is tuned to Parquet's pages of numbers: a few new bytes and a short copy for each value.
 //!
 //! Such a page is a third of a typical query, and finding each tag from the one before is what takes the time. Taking a
 //! short literal and the copy after it from one word makes this about 1.5 times as fast as `snap`, which tests it.
@@ -24,10 +24,11 @@ static COPIES: [(u32, u16, u16); 256] = {
     copies
 };
 
-/// `None` if the bytes are damaged.
-pub(super) fn decompress(compressed: &[u8]) -> Option<Vec<u8>> {
+/// `None` if the bytes are damaged, or stand for more than `most`.
+pub(in crate::format) fn decompress(compressed: &[u8], most: usize) -> Option<Vec<u8>> {
     let (length, header) = u64::decode_var(compressed)?;
-    let length = usize::try_from(length).ok().filter(|length| length / MOST_GROWTH <= compressed.len())?;
+    let length =
+        usize::try_from(length).ok().filter(|length| *length <= most && length / MOST_GROWTH <= compressed.len())?;
     let (mut out, mut input, mut done) = (vec![0; length + SPARE], compressed.get(header..)?, 0);
     while !input.is_empty() {
         (input, done) = common_elements(input, &mut out, done);
@@ -128,12 +129,12 @@ mod tests {
         #[test]
         fn agrees_with_snap_whole_and_damaged(page in page(), place: prop::sample::Index, byte: u8) {
             let mut compressed = snap::raw::Encoder::new().compress_vec(&page).unwrap();
-            prop_assert_eq!(decompress(&compressed), Some(page));
+            prop_assert_eq!(decompress(&compressed, usize::MAX), Some(page));
             let place = place.index(compressed.len());
             prop_assert_eq!(decompress(&compressed[..place]), None);
             if place > 1 {
                 compressed[place] = byte;
-                prop_assert_eq!(decompress(&compressed), snap::raw::Decoder::new().decompress_vec(&compressed).ok());
+                prop_assert_eq!(decompress(&compressed, usize::MAX), snap::raw::Decoder::new().decompress_vec(&compressed).ok());
             }
         }
     }
