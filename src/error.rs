@@ -280,6 +280,8 @@ impl From<DataFusionError> for Error {
                 .error("the query needs more memory than its limit")
                 .hint("raise --memory-limit"),
             DataFusionError::NotImplemented(what) => Kind::NotSupported.error(what.clone()),
+            // DataFusion would add a plea to report the fault to its own makers.
+            DataFusionError::Internal(what) => Self::internal(what),
             root => Self::internal(root.message()),
         }
     }

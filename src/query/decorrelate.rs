@@ -3,9 +3,12 @@
 //! Where the outer row is only compared, those comparisons rise to become the join's condition. Anything else is
 //! computed once for each distinct value of the outer columns that it reads, and joined back on those.
 
+use std::collections::HashSet;
+
 use datafusion::logical_expr::{JoinType, Operator};
 use itertools::Itertools;
 
+use super::function::compare::has_variants;
 use super::relation::{AggregateCall, Relation, Step, WindowCall};
 use super::scalar::{Op, Scalar, Slot, Slots};
 use crate::error::{Error, Result};
@@ -38,13 +41,9 @@ pub(super) fn apply(outer: Relation, mut inner: Relation, slots: &mut Slots) -> 
         }
         Step::Aggregate { ref keys, ref calls } if keys.is_empty() => {
             let (calls, kept) = (calls.clone(), outer.outputs().into_iter().chain(inner.outputs()).collect());
-            let (groups, on) = match raise_through_aggregate(&inner, &correlated, slots) {
-                Some(raised) => raised,
-                None => {
-                    let mut pushing = Pushing { outer: &outer, correlated: &correlated, slots };
-                    let (groups, copies) = pushing.step(inner)?;
-                    (groups, same(&correlated, &copies))
-                }
+            let (outer, (groups, on)) = match raise_through_aggregate(&inner, &correlated, slots) {
+                Some(raised) => (outer, raised),
+                None => pushed(outer, correlated, slots, |pushing| pushing.step(inner))?,
             };
             Ok(join_groups(outer, groups, on, &calls, slots).then(Step::Keep(kept)))
         }
@@ -55,12 +54,9 @@ pub(super) fn apply(outer: Relation, mut inner: Relation, slots: &mut Slots) -> 
 /// A `Join` or `Mark` step whose right side may read its left.
 pub(super) fn join(outer: Relation, inner: Relation, mut step: Step, slots: &mut Slots) -> Result<Relation> {
     let correlated = correlation(&outer, &inner);
-    let (inner, conditions) = match raise(&inner, &correlated, slots) {
-        Some(raised) => raised,
-        None => {
-            let (inner, copies) = Pushing { outer: &outer, correlated: &correlated, slots }.push(inner)?;
-            (inner, same(&correlated, &copies))
-        }
+    let (outer, (inner, conditions)) = match raise(&inner, &correlated, slots) {
+        Some(raised) => (outer, raised),
+        None => pushed(outer, correlated, slots, |pushing| pushing.push(inner))?,
     };
     add_conditions(&mut step, conditions);
     Ok(Relation { step, inputs: vec![outer, inner] })
@@ -75,8 +71,34 @@ fn reads(relation: &Relation, correlated: &[Slot]) -> bool {
     relation.free_slots().iter().any(|slot| correlated.contains(slot))
 }
 
+/// The outer rows, the inner ones for all of their values, and the conditions that pair them up again.
+fn pushed(
+    mut outer: Relation,
+    mut correlated: Vec<Slot>,
+    slots: &mut Slots,
+    push: impl FnOnce(&mut Pushing) -> Result<(Relation, Vec<Slot>)>,
+) -> Result<(Relation, (Relation, Vec<Scalar>))> {
+    // The outer rows are read once for their values and again for the result, and the two must agree.
+    if !outer.pruned(&correlated.iter().cloned().collect(), &mut HashSet::new()).is_repeatable() {
+        if !outer.free_slots().is_empty() {
+            return Err(Error::unsupported("a subquery that reads rows which another correlated subquery picks"));
+        }
+        outer = outer.then(Step::Once(slots.fresh(Type::Unknown).id));
+    }
+    // Values that are equal may yet give different answers, as one instant does in two zones.
+    for slot in correlated.clone().iter().filter(|slot| has_variants(&slot.ty)) {
+        let exact = slots.fresh(Type::Varbinary);
+        outer = outer.extend([(exact.clone(), Scalar::call("$bytes", vec![slot.read()])?)]);
+        correlated.push(exact);
+    }
+    let (inner, copies) = push(&mut Pushing { outer: &outer, correlated: &correlated, slots })?;
+    Ok((outer, (inner, same(&correlated, &copies))))
+}
+
+/// A value that has variants is compared by its bytes, which have a slot of their own.
 fn same(left: &[Slot], right: &[Slot]) -> Vec<Scalar> {
-    left.iter().zip(right).map(|(a, b)| a.read().compare(Operator::IsNotDistinctFrom, b.read())).collect()
+    let pairs = left.iter().zip(right).filter(|(slot, _)| !has_variants(&slot.ty));
+    pairs.map(|(a, b)| a.read().compare(Operator::IsNotDistinctFrom, b.read())).collect()
 }
 
 fn add_conditions(join: &mut Step, conditions: Vec<Scalar>) {
@@ -170,22 +192,32 @@ struct Pushing<'a> {
 }
 
 impl Pushing<'_> {
-    fn values(&mut self) -> (Relation, Vec<Slot>) {
+    fn values(&mut self) -> Result<(Relation, Vec<Slot>)> {
+        let (mut keys, mut calls, mut values) = (Vec::new(), Vec::new(), Vec::new());
+        for slot in self.correlated {
+            if has_variants(&slot.ty) {
+                let any = self.slots.fresh(slot.ty.clone());
+                values.push(any.read());
+                calls.push((any, AggregateCall::named("arbitrary", vec![slot.read()])?));
+            } else {
+                values.push(slot.read());
+                keys.push(slot.clone());
+            }
+        }
         let copies = self.slots.like(self.correlated);
-        let distinct = self.outer.clone().distinct(self.correlated.to_vec());
-        (distinct.project(&copies, self.correlated.iter().map(Slot::read)), copies)
+        Ok((self.outer.clone().then(Step::Aggregate { keys, calls }).project(&copies, values), copies))
     }
 
     /// The rows for every outer value, and the slots that say which value a row is for.
     fn push(&mut self, relation: Relation) -> Result<(Relation, Vec<Slot>)> {
         if !reads(&relation, self.correlated) {
-            let (values, copies) = self.values();
+            let (values, copies) = self.values()?;
             return Ok((values.join(JoinType::Inner, relation, []), copies));
         }
         match &relation.step {
             Step::Aggregate { keys, calls } if keys.is_empty() => {
                 let calls = calls.clone();
-                let ((groups, keys), (values, copies)) = (self.step(relation)?, self.values());
+                let ((groups, keys), (values, copies)) = (self.step(relation)?, self.values()?);
                 Ok((join_groups(values, groups, same(&copies, &keys), &calls, self.slots), copies))
             }
             _ => self.step(relation),

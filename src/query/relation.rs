@@ -11,7 +11,8 @@ use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 use super::function::Call;
-use super::scalar::{Scalar, Slot, bind_values};
+use super::function::compare::has_variants;
+use super::scalar::{Scalar, Slot, SlotId, bind_values};
 use crate::error::Result;
 
 #[derive(Clone, Debug, Default)]
@@ -65,6 +66,8 @@ pub(crate) enum Step {
         skip: usize,
         fetch: Option<usize>,
     },
+    /// Its input is computed once, and stored for every copy of the step, which this number names.
+    Once(SlotId),
     /// UNION ALL. Each input gives the slots listed for it.
     Union {
         slots: Vec<Slot>,
@@ -170,7 +173,9 @@ impl Relation {
             (Step::Unit, _) => true,
             (Step::Values { rows, .. }, _) => rows.len() == 1,
             (Step::Aggregate { keys, .. }, _) => keys.is_empty(),
-            (Step::Extend(_) | Step::Keep(_) | Step::Sort(_) | Step::Union { .. }, [input]) => input.has_one_row(),
+            (Step::Extend(_) | Step::Keep(_) | Step::Sort(_) | Step::Once(_) | Step::Union { .. }, [input]) => {
+                input.has_one_row()
+            }
             _ => false,
         }
     }
@@ -189,6 +194,28 @@ impl Relation {
         use Step::{Extend, Keep, Limit, Union, Unit, Values};
         matches!(self.step, Unit | Values { .. } | Extend(_) | Keep(_) | Limit { .. } | Union { .. })
             && self.inputs.iter().all(Self::is_spelled_out)
+    }
+
+    /// Whether it is sure to give the same rows each time that it is computed.
+    pub fn is_repeatable(&self) -> bool {
+        let ignores_order = |call: &Call| match call.function.name() {
+            "count" | "count_if" | "bool_and" | "bool_or" | "rank" | "dense_rank" => true,
+            name => ["min", "max", "sum"].contains(&name) && !has_variants(&call.result),
+        };
+        let is_settled = match &self.step {
+            Step::Once(_) => return true,
+            Step::Limit { .. } => false,
+            Step::Aggregate { keys, calls } => {
+                keys.iter().all(|key| !has_variants(&key.ty)) && calls.iter().all(|(_, call)| ignores_order(&call.call))
+            }
+            Step::Window(calls) => {
+                calls.iter().all(|(_, call)| call.units != WindowFrameUnits::Rows && ignores_order(&call.call))
+            }
+            _ => true,
+        };
+        is_settled
+            && !self.step.scalars().iter().any(|value| value.is_volatile())
+            && self.inputs.iter().all(Self::is_repeatable)
     }
 
     /// The slots that it reads from enclosing queries.

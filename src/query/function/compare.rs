@@ -4,11 +4,13 @@
 //! inside an array or row.
 
 use std::cmp::Ordering;
+use std::slice;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, UInt32Array, make_array, make_comparator};
 use datafusion::arrow::compute::{SortOptions, interleave, take};
 use datafusion::arrow::datatypes::{DataType, Decimal128Type, Float32Type, Float64Type};
+use datafusion::arrow::row::{RowConverter, SortField};
 use itertools::Itertools;
 
 use super::lists::Lists;
@@ -25,6 +27,12 @@ pub(super) const FUNCTIONS: &[Function] = &[
     scalar("greatest(O...) -> O", "The largest argument, or NULL if any is NULL.", |a| extreme(a, Ordering::Greater)),
     scalar("least(O...) -> O", "The smallest argument, or NULL if any is NULL.", |a| extreme(a, Ordering::Less)),
     scalar("$canonical(T) -> T", "", |a| canonical(&a.array(0)?, a.result())),
+    scalar("$bytes(T) -> varbinary", "", |a| {
+        let values = a.array(0)?;
+        let rows = RowConverter::new(vec![SortField::new(values.data_type().clone())])?
+            .convert_columns(slice::from_ref(&values))?;
+        a.each(|row| Ok(values.is_valid(row).then(|| rows.row(row).data())))
+    }),
     scalar("$nan_lowest(T) -> T", "", |a| with_nan_lowest(canonical(&a.array(0)?, a.result())?)),
     scalar("$equal(T, T) -> boolean", "", |a| {
         if let Some(answers) = between_doubles(a, |x, y| x == y)? {

@@ -12,7 +12,7 @@ impl Lowering<'_> {
     pub(super) fn compare(&self, left: &Scalar, operator: Operator, right: &Scalar) -> Result<Expr> {
         let is_total = matches!(operator, Operator::IsDistinctFrom | Operator::IsNotDistinctFrom);
         if is_total {
-            return Ok(binary_expr(self.key(left)?, operator, self.key(right)?));
+            return Ok(binary_expr(self.join_key(left)?, operator, self.join_key(right)?));
         }
         if is_plain(&left.ty) {
             return Ok(logic::comparison(self.key(left)?, operator, self.key(right)?));
@@ -37,6 +37,14 @@ impl Lowering<'_> {
         Ok(if operator == Operator::NotEq { !holds } else { holds })
     }
 
+    /// A hash join takes the least and the greatest of its keys, which DataFusion cannot do for some nested ones.
+    fn join_key(&self, value: &Scalar) -> Result<Expr> {
+        match value.ty.is_nested() {
+            true => self.expr(&Scalar::call("$bytes", vec![Scalar::call("$canonical", vec![value.clone()])?])?),
+            false => self.key(value),
+        }
+    }
+
     /// For a filter or a join, where false and NULL are alike. Any equality gets a form that a hash join can use.
     pub(super) fn condition(&self, condition: &Scalar) -> Result<Option<Expr>> {
         let mut terms = Vec::new();
@@ -47,7 +55,7 @@ impl Lowering<'_> {
                 && !term.is_volatile()
                 && [left, right].iter().all(|side| !side.slots().is_empty())
             {
-                terms.push(self.key(left)?.eq(self.key(right)?));
+                terms.push(self.join_key(left)?.eq(self.join_key(right)?));
             }
             terms.push(self.expr(&term)?);
         }
@@ -70,9 +78,11 @@ pub(super) fn is_number(expr: &Expr) -> bool {
 
 /// Arrow puts NaN beyond the infinities, so closing the range there leaves it out.
 fn float_against_constant(column: Expr, operator: Operator, bound: Expr, ty: &Type) -> Result<Expr> {
-    let limit = |infinity: f64| ScalarValue::from(infinity).cast_to(&ty.storage()).map(lit);
-    let test = binary_expr(column.clone(), operator, bound);
+    let limit = |value: f64| ScalarValue::from(value).cast_to(&ty.storage()).map(lit);
+    let test = binary_expr(column.clone(), operator, bound.clone());
     Ok(match operator {
+        // DataFusion would take the column for a constant, though zero has two signs.
+        Operator::Eq if bound == limit(0.0)? => column.in_list(vec![bound, limit(-0.0)?], false),
         Operator::Gt | Operator::GtEq => test.and(column.lt_eq(limit(f64::INFINITY)?)),
         Operator::Lt | Operator::LtEq => test.and(column.gt_eq(limit(f64::NEG_INFINITY)?)),
         _ => test,

@@ -27,9 +27,12 @@ impl Lowering<'_> {
             return Ok(self.key(value)?.in_list(keys, false));
         }
         // It looks up the constants that hold no NULL, and compares only the other items with three values.
-        let is_whole = |key: &&ScalarValue| key.to_array().is_ok_and(|key| deep_nulls(&key).is_none());
+        let is_whole = |key: &ScalarValue| key.to_array().is_ok_and(|key| deep_nulls(&key).is_none());
         let (hashed, compared): (Vec<_>, Vec<_>) = keys.iter().zip(&list).partition_map(|(key, item)| {
-            key.as_literal().filter(is_whole).map_or(Either::Right(*item), |key| Either::Left(key.clone()))
+            let is_subquery = item.any(&mut |part| matches!(part.op, Op::Answer(_)));
+            key.as_literal()
+                .filter(|key| !is_subquery && is_whole(key))
+                .map_or(Either::Right(*item), |key| Either::Left(key.clone()))
         });
         if is_constant || hashed.is_empty() || keys.iter().all_equal() {
             return self.expr(&any_equal(value, list));

@@ -18,13 +18,17 @@ mod udf;
 mod window;
 
 use std::cell::RefCell;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 use datafusion::common::{Column, ScalarValue};
+use datafusion::datasource::MemTable;
 use datafusion::logical_expr::Expr;
+use indexmap::IndexSet;
 
-use super::scalar::SlotId;
+use super::relation::Relation;
+use super::scalar::{Slot, SlotId};
 
 pub(super) struct Lowering<'a> {
     now: DateTime<Utc>,
@@ -32,13 +36,26 @@ pub(super) struct Lowering<'a> {
     answers: &'a [Option<ScalarValue>],
     /// What the slots that hold tables' columns are called, to keep EXPLAIN readable.
     labels: RefCell<HashMap<SlotId, String>>,
-    /// The subqueries whose values were wanted and not there.
-    unanswered: RefCell<BTreeSet<usize>>,
+    /// The columns and rows of each [`Step::Once`](super::relation::Step::Once) that has been run.
+    stored: HashMap<SlotId, (Vec<Slot>, Arc<MemTable>)>,
+    missing: RefCell<Missing>,
+}
+
+/// What must run before a plan can. Until then, the plan is only fit to be shown.
+#[derive(Default)]
+pub(super) struct Missing {
+    pub subqueries: BTreeSet<usize>,
+    /// Relations to store, and the columns wanted of each.
+    pub rows: BTreeMap<SlotId, (Relation, IndexSet<Slot>)>,
 }
 
 impl<'a> Lowering<'a> {
     pub fn new(now: DateTime<Utc>, answers: &'a [Option<ScalarValue>]) -> Self {
-        Self { now, answers, labels: RefCell::default(), unanswered: RefCell::default() }
+        Self { now, answers, labels: RefCell::default(), stored: HashMap::new(), missing: RefCell::default() }
+    }
+
+    pub fn with_stored(self, stored: HashMap<SlotId, (Vec<Slot>, Arc<MemTable>)>) -> Self {
+        Self { stored, ..self }
     }
 
     /// A slot's label is settled when it is first asked for.

@@ -1,6 +1,6 @@
 //! Steps of the plan. Each is told which slots are wanted above it, and computes no others.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use datafusion::catalog::TableProvider;
@@ -10,10 +10,10 @@ use datafusion::functions_aggregate::count::count;
 use datafusion::logical_expr::{
     Aggregate, Expr, JoinType, LogicalPlan, LogicalPlanBuilder, Projection, Union, Values, lit,
 };
+use indexmap::IndexSet;
 use itertools::Itertools;
 
-use super::Lowering;
-use super::folding::as_folded;
+use super::{Lowering, Missing};
 use crate::error::{Error, Result};
 use crate::query::function::compare::has_variants;
 use crate::query::relation::{AggregateCall, Relation, Step};
@@ -40,17 +40,12 @@ fn counted_once(call: &AggregateCall) -> Option<&Scalar> {
 
 impl Lowering<'_> {
     /// A plan with exactly these columns, which may repeat.
-    pub(in crate::query) fn plan(&self, relation: &Relation, columns: &[Slot]) -> Result<LogicalPlan> {
+    pub(in crate::query) fn plan(self, relation: &Relation, columns: &[Slot]) -> Result<(LogicalPlan, Missing)> {
         let rows = self.rows(relation, &columns.iter().map(|slot| slot.id).collect())?;
         let columns = columns.iter().enumerate().map(|(at, slot)| self.column(slot.id).alias(format!("_col{at}")));
         // The builder's own `project` would walk the whole plan once for each column.
-        Ok(LogicalPlan::Projection(Projection::try_new(columns.collect(), Arc::new(rows.build()?))?))
-    }
-
-    /// The uncorrelated subqueries that these columns need, and that have not been run.
-    pub(in crate::query) fn subqueries_of(self, relation: &Relation, columns: &[Slot]) -> Result<BTreeSet<usize>> {
-        self.plan(relation, columns)?;
-        Ok(self.unanswered.take())
+        let plan = Projection::try_new(columns.collect(), Arc::new(rows.build()?))?;
+        Ok((LogicalPlan::Projection(plan), self.missing.take()))
     }
 
     /// Has every wanted slot that the relation has, and perhaps others of its own.
@@ -63,6 +58,18 @@ impl Lowering<'_> {
         Ok(match step {
             Step::Unit => LogicalPlanBuilder::empty(true),
             Step::Scan { name, provider, slots } => self.scan(name, provider, slots, wanted)?,
+            Step::Once(id) => match self.stored.get(id) {
+                Some((slots, table)) => self.scan(&format!("stored {}", id.0), &(table.clone() as _), slots, wanted)?,
+                None => {
+                    // What lies below is stored, if need be, when this is.
+                    let mut rows = std::mem::take(&mut self.missing.borrow_mut().rows);
+                    let (_, slots) = rows.entry(*id).or_insert_with(|| (relation.inputs[0].clone(), IndexSet::new()));
+                    slots.extend(relation.outputs().into_iter().filter(|slot| wanted.contains(&slot.id)));
+                    let shown = input(0, wanted)?;
+                    self.missing.borrow_mut().rows = rows;
+                    shown
+                }
+            },
             Step::Values { slots, rows } => {
                 let values = rows.iter().map(|row| self.exprs(row)).try_collect()?;
                 LogicalPlan::Values(Values { schema: Arc::new(self.schema(slots)?), values }).into()
@@ -72,11 +79,7 @@ impl Lowering<'_> {
                 let mut below = wanted.clone();
                 below.retain(|id| columns.iter().all(|(slot, _)| slot.id != *id));
                 let rows = input(0, &and_those_of(&below, columns.iter().map(|(_, value)| value)))?;
-                let is_spelled_out = relation.is_spelled_out();
-                let computed = columns.iter().map(|(slot, value)| match is_spelled_out {
-                    true => self.named(slot, &as_folded(value.clone())),
-                    false => self.named(slot, value),
-                });
+                let computed = columns.iter().map(|(slot, value)| self.named(slot, &self.as_computed(value, relation)));
                 let computed = computed.try_collect()?;
                 self.narrowed(rows, &below, computed)?
             }
@@ -85,7 +88,7 @@ impl Lowering<'_> {
                 self.narrowed(input(0, &wanted)?, &wanted, Vec::new())?
             }
             Step::Filter(condition) => {
-                let condition = self.with_constants(condition, relation);
+                let condition = self.as_filter(condition, relation);
                 let rows = input(0, &and_those_of(wanted, [&condition]))?;
                 self.condition(&condition)?.into_iter().try_fold(rows, LogicalPlanBuilder::filter)?
             }
@@ -151,34 +154,6 @@ impl Lowering<'_> {
                 }
             }
         })
-    }
-
-    /// The value with literals for the columns that are the same in every row, such as a report's parameters.
-    fn with_constants(&self, value: &Scalar, rows: &Relation) -> Scalar {
-        let (mut below, mut steps) = (Some(rows), Vec::new());
-        while let Some(Relation { step, inputs }) = below {
-            match step {
-                Step::Extend(columns) => steps.push(columns),
-                Step::Keep(_) | Step::Filter(_) | Step::Unnest { .. } | Step::Mark { .. } => {}
-                Step::Join { kind, .. } if *kind != JoinType::Full => {}
-                _ => break,
-            }
-            below = inputs.first();
-        }
-        let mut known = HashMap::new();
-        let settled = |value: &Scalar, known: &HashMap<SlotId, Scalar>| {
-            let mut value = value.clone();
-            value.replace(&mut |part| known.get(&part.as_slot()?.id).cloned());
-            value
-        };
-        for (slot, value) in steps.into_iter().rev().flatten() {
-            if value.slots().iter().all(|read| known.contains_key(&read.id))
-                && let Ok(Some(constant)) = self.constant(&settled(value, &known))
-            {
-                known.insert(slot.id, Scalar::literal(constant, slot.ty.clone()));
-            }
-        }
-        settled(value, &known)
     }
 
     fn named(&self, slot: &Slot, value: &Scalar) -> Result<Expr> {

@@ -83,7 +83,7 @@ impl Lowering<'_> {
             (Op::Answer(number), _) => match self.answers.get(*number) {
                 Some(Some(value)) => lit(value.clone()),
                 _ => {
-                    self.unanswered.borrow_mut().insert(*number);
+                    self.missing.borrow_mut().subqueries.insert(*number);
                     self.expr(&Scalar::typed(&UNANSWERED, vec![Scalar::bigint(*number as i64)], scalar.ty.clone()))?
                 }
             },

@@ -34,7 +34,7 @@ pub(super) fn built_side(node: &Plan, join: &HashJoinExec) -> Result<Option<Plan
 }
 
 /// The same rows. About how many bytes they take is added to `size`.
-pub(super) fn compacted(batch: &RecordBatch, size: &mut usize) -> Result<RecordBatch> {
+pub(in crate::query) fn compacted(batch: &RecordBatch, size: &mut usize) -> Result<RecordBatch> {
     let columns = batch.columns().iter().map(|column| compact(column, size)).try_collect()?;
     let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
     Ok(RecordBatch::try_new_with_options(batch.schema(), columns, &options)?)

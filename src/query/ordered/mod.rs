@@ -2,7 +2,7 @@
 //!
 //! They take the place of DataFusion's in a plan that is optimised already, and keep its schemas and partitions.
 
-mod compact;
+pub(super) mod compact;
 mod keys;
 mod leaders;
 pub(super) mod operator;

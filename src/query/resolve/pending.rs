@@ -121,14 +121,14 @@ impl Resolver<'_> {
         })
     }
 
-    /// A subquery's rows and its value: the one column, or a row of several.
-    fn subquery(&mut self, query: &ast::Query) -> Result<(Relation, Slot)> {
+    /// A subquery's rows and its value: the one column, or a row of several, or always a row with `as_row`.
+    fn subquery(&mut self, query: &ast::Query, as_row: bool) -> Result<(Relation, Slot)> {
         if self.block.in_lambda {
             return Err(Error::unsupported("a subquery in a lambda"));
         }
         let rows = self.query(query)?;
         Ok(match &rows.slots()[..] {
-            [only] => (rows.relation, only.clone()),
+            [only] if !as_row => (rows.relation, only.clone()),
             several => {
                 let field = |field: &Field| RowField { name: field.name.clone(), ty: field.slot.ty.clone() };
                 let ty = Type::Row(rows.fields.iter().map(field).collect());
@@ -140,7 +140,7 @@ impl Resolver<'_> {
     }
 
     pub(super) fn scalar_subquery(&mut self, query: &ast::Query) -> Result<Scalar> {
-        let (rows, value) = self.subquery(query)?;
+        let (rows, value) = self.subquery(query, false)?;
         let position = query.span().into();
         let correlated = Correlated::new(&rows, Role::Value, Some(&value), position);
         let result = self.single_value(rows, value, position)?;
@@ -194,7 +194,7 @@ impl Resolver<'_> {
     }
 
     pub(super) fn exists(&mut self, query: &ast::Query) -> Result<Scalar> {
-        let (rows, position) = (self.subquery(query)?.0, query.span().into());
+        let (rows, position) = (self.subquery(query, false)?.0, query.span().into());
         if let Some(correlated) = Correlated::new(&rows, Role::Summary, None, position) {
             let exists = self.defer(Work::Exists(rows), Type::Boolean, position)?;
             return Ok(self.standing_for(Some(correlated), exists));
@@ -211,7 +211,7 @@ impl Resolver<'_> {
         all: bool,
         query: &ast::Query,
     ) -> Result<Scalar> {
-        let (rows, value) = self.subquery(query)?;
+        let (rows, value) = self.subquery(query, matches!(left.ty, Type::Row(_)))?;
         let (test, position) = (|operator| comparison(left, operator, value.read()), query.span().into());
         let test = match operator {
             _ if !all => test(operator)?,

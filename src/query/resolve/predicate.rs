@@ -25,7 +25,8 @@ impl Resolver<'_> {
             Expr::InList { expr, list, negated } => {
                 let sources: Vec<_> = [&**expr].into_iter().chain(list).collect();
                 let values = sources.iter().map(|source| self.scalar(source)).collect::<Result<_>>()?;
-                (Scalar::test(Op::In, comparable(values, &sources)?), *negated)
+                let values = comparable(values, &sources)?;
+                (unless_null(&values[0], &values[1..], Scalar::test(Op::In, values.clone())), *negated)
             }
             Expr::Like { negated, expr, pattern, .. } => match &**pattern {
                 Expr::BinaryOp { left, op: BinaryOperator::Custom(_), right } => {
@@ -79,11 +80,11 @@ impl Resolver<'_> {
         let mut bounds =
             comparable(vec![self.scalar(value)?, self.scalar(low)?, self.scalar(high)?], &[value, low, high])?;
         self.sharing(bounds.remove(0), |value| {
-            let tests = [Operator::GtEq, Operator::LtEq].into_iter().zip(bounds);
+            let tests = [Operator::GtEq, Operator::LtEq].into_iter().zip(bounds.clone());
             let tests = tests.map(|(operator, bound)| checked(operator, vec![value.clone(), bound]));
             let tests = tests.collect::<Result<Vec<_>>>()?;
             if !value.ty.is_nested() {
-                return Ok(Scalar::all(tests));
+                return Ok(unless_null(&value, &bounds, Scalar::all(tests)));
             }
             // A test can fail on a NULL inside, so the first always runs, and the second unless the first is false.
             let is_below = tests.iter().take(1).map(|first| (first.clone().negated(), Scalar::boolean(false)));
@@ -114,6 +115,16 @@ impl Resolver<'_> {
             Some(pattern) => Ok(Scalar::test(Op::Like(pattern), vec![value])),
             None => Scalar::call("$like", [value, pattern].into_iter().chain(escape).collect()),
         }
+    }
+}
+
+/// Keeps the other operands from failing in the rows where the value is NULL, if that hides nothing from a scan.
+fn unless_null(value: &Scalar, others: &[Scalar], test: Scalar) -> Scalar {
+    let may_fail =
+        |other: &Scalar| other.before_widening().unwrap_or(other).function().is_some() && !other.slots().is_empty();
+    match !value.slots().is_empty() && !value.is_volatile() && others.iter().any(may_fail) {
+        true => Scalar::case([(value.is_null().negated(), test)], Scalar::null(&Type::Boolean)),
+        false => test,
     }
 }
 

@@ -128,7 +128,8 @@ impl Resolver<'_> {
 /// A name in ORDER BY means the select list's column first, so `ORDER BY lower(s)` does not match `SELECT s, lower(s)`.
 fn require_selected(key: &Scalar, source: &OrderByExpr, items: &[Item]) -> Result<()> {
     let is_key = |item: &Item| {
-        [&item.value, &item.field.slot.read()].contains(&key)
+        item.value == *key
+            || (item.field.slot.read() == *key && matches!(source.expr, Expr::Identifier(_) | Expr::Value(_)))
             || (key.slots().is_empty() && item.is_written_as(&source.expr))
     };
     if items.iter().any(is_key) {

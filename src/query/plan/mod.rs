@@ -1,17 +1,19 @@
 //! A resolved query, ready to run on DataFusion.
 
-use std::collections::BTreeSet;
+mod first;
+
 use std::sync::Arc;
 
 use datafusion::common::ScalarValue;
 use datafusion::execution::{SendableRecordBatchStream, SessionState, SessionStateBuilder};
+use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::{ExecutionPlan, execute_stream, execute_stream_partitioned};
 use datafusion::prelude::SessionConfig;
 use futures::{StreamExt, TryStreamExt};
 
-use super::function::{at_most_one, cast};
+use super::function::cast;
 use super::joins::{self, Ordered};
-use super::lower::{Lowering, grouping, join_keys, short_circuit};
+use super::lower::{grouping, join_keys, short_circuit};
 use super::relation::Relation;
 use super::resolve::{Resolved, resolve};
 use super::scalar::{Scalar, Slot, Slots};
@@ -101,15 +103,15 @@ impl Plan {
             None => None,
         };
         let state = self.state(cores);
-        let answers = self.answers(&state, cores).await?;
-        let plan = self.physical(&self.relation, &self.outputs, &answers, &state).await?;
+        let mut answers = self.no_answers();
+        let plan = self.prepared(&self.relation, &self.outputs, &mut answers, &state, cores).await?;
         self.start(last(plan), &answers, &state, cores).await
     }
 
     /// The rows as several streams, to be read at the same time. They are computed in this process.
     pub async fn partitioned(self) -> Result<Vec<Batches>> {
         let state = self.state(None);
-        let streams = execute_stream_partitioned(self.executable(&state, true).await?, state.task_ctx())?;
+        let streams = execute_stream_partitioned(self.executable(&state).await?, state.task_ctx())?;
         Ok(streams.into_iter().map(batches).collect())
     }
 
@@ -119,54 +121,17 @@ impl Plan {
             self.context.report.notice(Notice::ran_here("EXPLAIN ANALYZE measures one process"));
         }
         let state = self.state(None);
-        let mut plans = vec![(String::new(), self.executable(&state, run).await?)];
-        if run {
-            execute_stream(plans[0].1.clone(), state.task_ctx())?.try_for_each(|_| async { Ok(()) }).await?;
-            return Ok(plans);
+        if !run {
+            return self.unanswered(&state).await;
         }
-        for number in self.asked()? {
-            let (relation, value) = &self.questions[number];
-            let plan = finish(self.physical(relation, std::slice::from_ref(value), &[], &state).await?)?;
-            plans.push((format!("$subquery({number}), which runs first:"), plan));
-        }
-        Ok(plans)
+        let plan = self.executable(&state).await?;
+        execute_stream(plan.clone(), state.task_ctx())?.try_for_each(|_| async { Ok(()) }).await?;
+        Ok(vec![(String::new(), plan)])
     }
 
-    /// The uncorrelated subqueries whose values are used. Each uses only earlier ones.
-    fn asked(&self) -> Result<BTreeSet<usize>> {
-        let mut asked = BTreeSet::new();
-        if !self.questions.is_empty() {
-            asked = Lowering::new(self.context.now, &[]).subqueries_of(&self.relation, &self.outputs)?;
-        }
-        for (number, (relation, value)) in self.questions.iter().enumerate().rev() {
-            if number > 0 && asked.contains(&number) {
-                asked
-                    .extend(Lowering::new(self.context.now, &[]).subqueries_of(relation, std::slice::from_ref(value))?);
-            }
-        }
-        Ok(asked)
-    }
-
-    /// The plan for this process. With `answered`, its subqueries have run.
-    async fn executable(&self, state: &SessionState, answered: bool) -> Result<Operators> {
-        let answers = if answered { self.answers(state, None).await? } else { Vec::new() };
-        finish(self.physical(&self.relation, &self.outputs, &answers, state).await?)
-    }
-
-    /// Uncorrelated subqueries run first and become constants, which can then prune partitions.
-    async fn answers(&self, state: &SessionState, cores: Option<usize>) -> Result<Vec<Option<ScalarValue>>> {
-        let mut answers = vec![None; self.questions.len()];
-        for number in self.asked()? {
-            let (relation, value) = &self.questions[number];
-            let plan = self.physical(relation, std::slice::from_ref(value), &answers, state).await?;
-            let found: Vec<_> = self.start(plan, &answers, state, cores).await?.try_collect().await?;
-            at_most_one(found.iter().map(|batch| batch.num_rows() as i64).sum())?;
-            answers[number] = Some(match found.iter().find(|batch| batch.num_rows() > 0) {
-                Some(batch) => ScalarValue::try_from_array(batch.column(0), 0)?,
-                None => ScalarValue::try_new_null(&value.ty.storage())?,
-            });
-        }
-        Ok(answers)
+    /// The plan for this process, once all that it waits for has run.
+    async fn executable(&self, state: &SessionState) -> Result<Operators> {
+        finish(self.prepared(&self.relation, &self.outputs, &mut self.no_answers(), state, None).await?)
     }
 
     async fn start(
@@ -185,14 +150,7 @@ impl Plan {
     }
 
     /// Holds DataFusion's own operators, which a cluster can send. [`finish`] puts ours in.
-    async fn physical(
-        &self,
-        relation: &Relation,
-        columns: &[Slot],
-        answers: &[Option<ScalarValue>],
-        state: &SessionState,
-    ) -> Result<Operators> {
-        let plan = Lowering::new(self.context.now, answers).plan(relation, columns)?;
+    async fn physical(&self, plan: LogicalPlan, state: &SessionState) -> Result<Operators> {
         let Ordered { plan, largest_build } =
             joins::order(state.optimizer().optimize(plan, state, |_, _| {})?, state).await?;
         let (plan, mut state) = (scan::refine(plan)?, state.clone());
