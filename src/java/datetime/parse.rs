@@ -118,6 +118,13 @@ impl Found {
             let year = self.get(Field::WeekYear).unwrap_or(date.iso_week().year());
             date = NaiveDate::from_isoywd_opt(year, week.unwrap_or(1), chrono::Weekday::Mon)?;
         }
+        let others = [Field::WeekYear, Field::Month, Field::DayOfYear, Field::Day];
+        if let Some(week) = week.filter(|_| others.iter().all(|field| self.get(*field).is_none())) {
+            // Joda-Time sets the year again, which shows when the week has moved the date into another one.
+            let first = in_same_week(date, self.within(Field::Weekday, 1..=7)?.unwrap_or(1))?;
+            let again = first.with_year(self.year()?).or_else(|| first.pred_opt()?.with_year(self.year()?))?;
+            date = NaiveDate::from_isoywd_opt(again.iso_week().year(), week, chrono::Weekday::Mon)?;
+        }
         if let Some(day) = self.within(Field::DayOfYear, 1..=366)? {
             date = date.with_ordinal(day)?;
         }

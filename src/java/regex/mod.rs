@@ -8,7 +8,7 @@ mod translate;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use translate::{Flavour, Translation};
+use translate::{BYTE_ESCAPE, Flavour, Translation};
 
 use crate::error::{Error, Kind, Result};
 
@@ -57,7 +57,10 @@ impl Regex {
     }
 
     fn compile(pattern: &str, flavour: Flavour, whole: bool) -> Result<Self> {
-        let translation = Translation::of(pattern, flavour, whole).map_err(|reason| malformed(pattern, reason))?;
+        let translation = Translation::of(pattern, flavour, whole).map_err(|reason| match reason {
+            BYTE_ESCAPE => Error::unsupported(reason).hint(r"name the character, as in \x{A0}"),
+            _ => malformed(pattern, reason),
+        })?;
         let build = |linear: &String| regex::RegexBuilder::new(linear).size_limit(MAX_COMPILED_BYTES).build();
         let linear = translation.linear.as_ref().map(build).transpose().map_err(|error| refused(pattern, &error))?;
         let regex = Self { source: pattern.to_owned(), translation, linear, backtracking: OnceLock::new() };

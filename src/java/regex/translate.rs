@@ -7,6 +7,9 @@ use std::mem::take;
 /// What is wrong with a pattern.
 type Parsed<T = ()> = Result<T, &'static str>;
 
+/// The reason for a pattern that Joni takes, and that we cannot run.
+pub(super) const BYTE_ESCAPE: &str = "a `\\x` or octal escape above 7F, which Athena reads as a byte of UTF-8,";
+
 const JAVA_LINE_ENDS: &[char] = &['\n', '\r', '\u{85}', '\u{2028}', '\u{2029}'];
 const HORIZONTAL_SPACE: &str = r"\x20\t\xA0\x{1680}\x{180E}\x{2000}-\x{200A}\x{202F}\x{205F}\x{3000}";
 const VERTICAL_SPACE: &str = r"\n-\r\x85\x{2028}\x{2029}";
@@ -56,6 +59,7 @@ impl Translation {
         while let Some(next) = reader.next() {
             reader.item(next)?;
         }
+        reader.close_implied();
         reader.emit(if whole { r")\z" } else { "" });
         if reader.outer.is_empty() { Ok(reader.out) } else { Err("a `(` is not closed") }
     }
@@ -73,6 +77,8 @@ struct Mode {
     multiline: bool,
     comments: bool,
     behind: bool,
+    /// Joni reads `a(?i)b|c` as `a(?i:b|c)`. So many such groups are open.
+    implied_groups: usize,
 }
 
 enum Escape {
@@ -137,6 +143,7 @@ impl<'a> Reader<'a> {
             '[' => self.class().map(|class| self.emit(&class))?,
             '(' => self.group()?,
             ')' => {
+                self.close_implied();
                 self.mode = self.outer.pop().ok_or("a `)` has no `(`")?;
                 self.emit(")");
             }
@@ -154,6 +161,11 @@ impl<'a> Reader<'a> {
             _ => self.emit(&literal(next)),
         }
         Ok(())
+    }
+
+    fn close_implied(&mut self) {
+        let inherited = self.outer.last().map_or(0, |outer| outer.implied_groups);
+        self.emit(&")".repeat(self.mode.implied_groups - inherited));
     }
 
     fn line_anchor(&mut self, linear: &str, exact: &str) {
@@ -238,6 +250,10 @@ impl<'a> Reader<'a> {
             self.emit("(?:");
         } else {
             self.outer.pop();
+            if !self.is_java() {
+                self.mode.implied_groups += 1;
+                self.emit("(?:");
+            }
         }
         if self.mode.ignore_case != ignored_case {
             self.emit(if ignored_case { "(?-i)" } else { "(?i)" });
@@ -249,6 +265,10 @@ impl<'a> Reader<'a> {
         match self.next().ok_or("it ends in a backslash")? {
             letter @ ('A' | 'z' | 'b' | 'B') => self.emit(&format!(r"\{letter}")),
             'Z' => self.end_anchor(),
+            letter @ ('p' | 'P') if self.rest.starts_with(['C', 'L', 'M', 'N', 'P', 'S', 'Z']) => {
+                let members = self.property()?;
+                self.emit(&format!("[{}{members}]", if letter == 'P' { "^" } else { "" }));
+            }
             'G' => self.emit_backtracking(r"\G"),
             'R' if self.is_java() => self.emit(&format!(r"(?:\r\n|[{VERTICAL_SPACE}])")),
             'Q' => self.until_or_rest(r"\E").chars().for_each(|quoted| self.emit(&literal(quoted))),
@@ -289,6 +309,7 @@ impl<'a> Reader<'a> {
         let class = |members: &str| {
             Ok(Escape::Class(format!("[{}{members}]", if letter.is_ascii_uppercase() { "^" } else { "" })))
         };
+        let is_byte = !self.is_java() && (letter.is_digit(8) || (letter == 'x' && !self.rest.starts_with('{')));
         let code = match letter {
             'd' | 'D' => return class("0-9"),
             'w' | 'W' => return class("0-9A-Za-z_"),
@@ -315,6 +336,9 @@ impl<'a> Reader<'a> {
             _ if self.is_java() && letter.is_ascii_alphabetic() => return Err("it has an unknown escape"),
             _ => letter as u32,
         };
+        if is_byte && code > 0x7F {
+            return Err(BYTE_ESCAPE);
+        }
         char::from_u32(code).map(Escape::Character).ok_or("an escape names no character")
     }
 

@@ -23,6 +23,14 @@ impl Lowering<'_> {
             list.retain(|item| constant(&equal(value, item)).is_none_or(|answer| !answer.is_null()));
         }
         let keys: Vec<_> = list.iter().map(|item| self.key(item)).try_collect()?;
+        // A constant item that fails does so for every row, and a list of one item is an equality.
+        let unfolded = list.iter().zip(&keys).filter(|(_, key)| key.as_literal().is_none());
+        if let Some(failing) = unfolded.map(|(item, _)| item).find(|item| self.constant(item).is_err()) {
+            return self.expr(&failing.is_null());
+        }
+        if keys.iter().all_equal() && !list.iter().any(|item| item.is_volatile()) {
+            return self.expr(&any_equal(value, list.into_iter().take(1)));
+        }
         if is_plain(&value.ty) || (value.ty.is_float() && keys.iter().all(is_number)) {
             return Ok(self.key(value)?.in_list(keys, false));
         }
@@ -34,7 +42,7 @@ impl Lowering<'_> {
                 .filter(|key| !is_subquery && is_whole(key))
                 .map_or(Either::Right(*item), |key| Either::Left(key.clone()))
         });
-        if is_constant || hashed.is_empty() || keys.iter().all_equal() {
+        if is_constant || hashed.is_empty() {
             return self.expr(&any_equal(value, list));
         }
         let items = ScalarValue::iter_to_array(hashed)?;

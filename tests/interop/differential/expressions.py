@@ -113,7 +113,9 @@ class Builder:
 
     def operand(self, kind, pool=None):
         if not pool and kind in self.inner and self.rng.random() < 0.5:
-            return self.inner_call(*self.rng.choice(self.inner[kind]))
+            # Only one, since which of two failing operands is met first is unspecified.
+            call, self.inner = self.rng.choice(self.inner[kind]), {}
+            return self.inner_call(*call)
         if self.rng.random() >= self.share_of_columns:
             return values.value(self.rng, kind, 0.05, pool).replace("{", "{{").replace("}", "}}")
         self.columns.append([values.value(self.rng, kind, 0.15, pool) for _ in range(ROWS)])

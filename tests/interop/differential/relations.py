@@ -27,7 +27,7 @@ GRAMMAR = {
         (<test> OR <test>); <test> AND <test>; NOT (<test>); coalesce(<test>, true)""",
     "pair": """x.a = y.a; x.a = y.a; x.b = y.a; x.b = y.b; x.s = y.s; x.a IS NOT DISTINCT FROM y.a; x.b IS NOT DISTINCT FROM y.b
         <x.number> = <y.number>; x.a < y.b; <pair> AND <pair>; <pair> AND <x.test>; <pair> AND <y.test>; (<pair> OR <pair>)
-        <y.test>""",
+        <y.test>; x.l = y.l""",
     "third": "y.b = z.a; x.a = z.a; y.a IS NOT DISTINCT FROM z.b; x.b = z.b AND y.a = z.a; <z.test>; x.a + y.a = z.a",
     "join": "JOIN; JOIN; LEFT JOIN; LEFT JOIN; RIGHT JOIN; FULL JOIN",
     "joined": "x.a, y.b, x.s, y.l; y.a, x.b, y.s, x.l; x.a, y.a b, y.s, x.l; x.a, x.b, x.s, x.l; <x.number> a, <y.number> b, x.s, y.l",
@@ -44,7 +44,9 @@ GRAMMAR = {
     "subtest": """EXISTS (SELECT 1 FROM <table> y WHERE <pair>); NOT EXISTS (SELECT 1 FROM <table> y WHERE <pair>)
         EXISTS (SELECT 1 FROM <rows> y WHERE x.a = y.b); EXISTS (SELECT 1 FROM <rows> y)
         x.a IN (SELECT b FROM <rows> y); x.b NOT IN (SELECT a FROM <rows> y); x.a = (SELECT max(b) FROM <rows> y)
-        x.b < (SELECT count(*) FROM <rows> y WHERE x.a = y.a); x.a >= ALL (SELECT b FROM <rows> y)""",
+        x.b < (SELECT count(*) FROM <rows> y WHERE x.a = y.a); x.a >= ALL (SELECT b FROM <rows> y)
+        x.b < (SELECT count(*) FROM <table> y WHERE y.a < x.a); EXISTS (SELECT 1 FROM <table> y WHERE x.a = y.a LIMIT 1)
+        x.a < (SELECT sum(e) FROM UNNEST(x.l) u(e)); x.b IN (SELECT b FROM <table> y WHERE x.a = y.a)""",
     "table": """t0; t0; t1; t1; t2; t2; (SELECT * FROM t1 WHERE a > 9)
         (SELECT BIGINT '2' a, CAST(<digit> AS bigint) b, 'x' s, ARRAY[BIGINT '1'] l)""",
     "step": """SELECT a, b, s, l FROM <rows> x WHERE <test>; SELECT a, b, s, l FROM <rows> x WHERE <test>
@@ -60,6 +62,8 @@ GRAMMAR = {
         SELECT a, e b, s, l FROM <rows> x CROSS JOIN UNNEST(l) u(e); SELECT b a, e b, s, l FROM <rows> x LEFT JOIN UNNEST(l) u(e) ON true
         SELECT a, b, s, l FROM <rows> x <set> SELECT a, b, s, l FROM <rows> y
         SELECT a, b, 'x' s, l FROM <rows> x UNION ALL SELECT a, b, 'y' s, l FROM <rows> y
+        SELECT x.a, y.b, x.s, x.l FROM <rows> x LEFT JOIN LATERAL (SELECT b FROM t1 z WHERE z.a = x.a ORDER BY b LIMIT 1) y ON true
+        SELECT a, b, <gathered> FROM <rows> x GROUP BY GROUPING SETS ((a), (b), (a, b))
         SELECT a, <window> b, s, l FROM <rows> x; SELECT <window> a, b, s, l FROM <rows> x
         SELECT a, b, s, l FROM <rows> x ORDER BY <order> LIMIT <digit>; SELECT a, b, s, l FROM <rows> x ORDER BY <order> OFFSET 1 LIMIT 4
         SELECT a, b, s, l FROM <rows> x WHERE <subtest>; SELECT a, IF(<subtest>, b, 7) b, s, l FROM <rows> x""",
@@ -80,7 +84,9 @@ def tables(rng):
     """The query for each table's rows."""
 
     def row():
-        cells = (f"CAST({'NULL' if rng.random() < 0.2 else rng.choice(pool)} AS {kind})" for kind, pool in COLUMNS.values())
+        cells = (
+            f"CAST({'NULL' if rng.random() < 0.2 else rng.choice(pool)} AS {kind})" for kind, pool in COLUMNS.values()
+        )
         return f"({', '.join(cells)})"
 
     rows = {name: ", ".join(row() for _ in range(rng.randint(4, 9))) for name in LAYOUTS}

@@ -1,7 +1,7 @@
 //! SQL values as JSON text. A row becomes an object, and the keys of a map are sorted.
 
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, ListArray};
-use datafusion::arrow::datatypes::{Decimal128Type, Float32Type, Float64Type};
+use datafusion::arrow::datatypes::{Date32Type, Decimal128Type, Float32Type, Float64Type};
 use itertools::Itertools;
 
 use super::tree::{java_order, write_all, write_bare_if, write_string};
@@ -11,6 +11,7 @@ use crate::types::Type;
 use crate::types::number::write_big_decimal;
 use crate::types::storage::items;
 use crate::types::text::Printer;
+use crate::types::time::write_plain_date;
 
 /// Writes one row of an array.
 pub(super) type Writer<'a> = Box<dyn Fn(&mut String, usize) + 'a>;
@@ -40,6 +41,9 @@ pub(super) fn writer<'a>(array: &'a ArrayRef, ty: &Type) -> Result<Writer<'a>> {
             })
         }
         Type::Varchar(_) | Type::Char(_) => Box::new(|out, row| write_string(out, array.as_string_view().value(row))),
+        Type::Date => Box::new(|out, row| {
+            write_bare_if(out, false, |out| write_plain_date(out, array.as_primitive::<Date32Type>().value(row)));
+        }),
         &Type::Decimal(_, scale) => {
             Box::new(move |out, row| write_big_decimal(out, array.as_primitive::<Decimal128Type>().value(row), scale))
         }
