@@ -131,7 +131,7 @@ mod tests {
             let mut compressed = snap::raw::Encoder::new().compress_vec(&page).unwrap();
             prop_assert_eq!(decompress(&compressed, usize::MAX), Some(page));
             let place = place.index(compressed.len());
-            prop_assert_eq!(decompress(&compressed[..place]), None);
+            prop_assert_eq!(decompress(&compressed[..place], usize::MAX), None);
             if place > 1 {
                 compressed[place] = byte;
                 prop_assert_eq!(decompress(&compressed, usize::MAX), snap::raw::Decoder::new().decompress_vec(&compressed).ok());
