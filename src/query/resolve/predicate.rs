@@ -58,7 +58,22 @@ impl Resolver<'_> {
         if orders(operator) {
             self.refuse_midnight(&values[0], &values[1]).and(self.refuse_midnight(&values[1], &values[0]))?;
         }
-        checked(operator, comparable(values, &[left, right])?)
+        let values = comparable(values, &[left, right])?;
+        let is_total = matches!(operator, Operator::IsDistinctFrom | Operator::IsNotDistinctFrom);
+        if is_total && (self.never_is(&values[0], &values[1]) || self.never_is(&values[1], &values[0])) {
+            return Ok(Scalar::boolean(operator == Operator::IsDistinctFrom));
+        }
+        checked(operator, values)
+    }
+
+    /// Whether an exact number's own type lacks this constant. Trino then does not evaluate it, so it cannot fail.
+    fn never_is(&self, value: &Scalar, other: &Scalar) -> bool {
+        let narrow =
+            value.before_widening().filter(|narrow| narrow.ty.as_decimal().is_some() && !narrow.slots().is_empty());
+        let (Some(narrow), Some(_), Ok(Some(constant))) = (narrow, value.ty.as_decimal(), self.constant(other)) else {
+            return false;
+        };
+        self.constant(&other.clone().cast(&narrow.ty).cast(&other.ty)).ok().flatten() != Some(constant)
     }
 
     /// Trino rounds a constant time to the other side's digits, and gives wrong answers if that begins the day again.
