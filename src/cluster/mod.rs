@@ -54,7 +54,7 @@ fn partitions(plan: &Operators) -> usize {
 }
 
 fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
-    postcard::to_allocvec(value).map_err(|_| Error::unsupported("sending one of its expressions to a worker"))
+    postcard::to_vec(value).map_err(|_| Error::unsupported("sending one of its expressions to a worker"))
 }
 
 fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {

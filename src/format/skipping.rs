@@ -3,11 +3,12 @@
 //! Bounds go through the same conversion as the values, so they compare rightly after a change of type. Whatever is
 //! unknown, or fails to convert, keeps the part.
 
+use datafusion::arrow::datatypes::{DataType, Float64Type};
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use datafusion::arrow::array::{ArrayRef, BooleanArray, Float64Array, UInt64Array};
-use datafusion::arrow::compute::cast;
+use datafusion::arrow::array::{ArrayRef, AsArray, BooleanArray, Float64Array, UInt64Array};
+use datafusion::arrow::compute::{cast, nullif};
 use datafusion::common::{Column, ScalarValue};
 use datafusion::logical_expr::Operator;
 use datafusion::physical_expr::expressions::{self, BinaryExpr};
@@ -91,12 +92,21 @@ impl Filter {
             }
             binding.ordered_type(column)?;
             let Bounds { least, greatest, nulls } = bounds(column)?;
-            let convert = |values: Option<ArrayRef>| binding.array(column, &values?).ok();
+            let convert = |values: Option<ArrayRef>| without_nan(binding.array(column, &values?).ok()?);
             let greatest = greatest.filter(|_| !self.open_ended.contains(&column));
             Some((name, Bounds { least: convert(least), greatest: convert(greatest), nulls }))
         });
         pruning.prune(&Parts { columns: known.collect(), rows }).unwrap_or_else(|_| every_part())
     }
+}
+
+/// A bound that is NaN says nothing: some writers give one for any part that holds a NaN.
+fn without_nan(bounds: ArrayRef) -> Option<ArrayRef> {
+    if !bounds.data_type().is_floating() {
+        return Some(bounds);
+    }
+    let doubles = cast(&bounds, &DataType::Float64).ok()?;
+    nullif(&bounds, &BooleanArray::from_unary(doubles.as_primitive::<Float64Type>(), f64::is_nan)).ok()
 }
 
 /// The wanted columns that an expression looks at, in order.

@@ -191,11 +191,11 @@ impl TableProvider for HiveTable {
     async fn scan(
         &self,
         state: &dyn Session,
-        projection: Option<&Vec<usize>>,
+        projection: Option<&[usize]>,
         filters: &[Expr],
         limit: Option<usize>,
     ) -> PlanResult<Arc<dyn ExecutionPlan>> {
-        let columns = projection.cloned().unwrap_or_else(|| (0..self.schema.fields().len()).collect());
+        let columns = projection.map_or_else(|| (0..self.schema.fields().len()).collect(), <[_]>::to_vec);
         let spec = self.spec(state, &columns, filters, limit)?;
         let total = spec.total_partitions().await?;
         Ok(Arc::new(ScanExec::new(spec, state.config().target_partitions(), total, self.estimated_rows)))

@@ -63,7 +63,7 @@ pub(super) struct Settings {
 impl Settings {
     async fn config(&self) -> &SdkConfig {
         let load = || {
-            let client = aws_smithy_http_client::Builder::new().tls_provider(Provider::Rustls(CryptoMode::Ring));
+            let client = aws_smithy_http_client::Builder::new().tls_provider(Provider::Rustls(CryptoMode::AwsLc));
             Box::pin(aws_config::defaults(BehaviorVersion::latest()).http_client(client.build_https()).load())
         };
         self.config.get_or_init(load).await

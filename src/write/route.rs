@@ -5,7 +5,7 @@ use std::sync::Arc;
 use datafusion::arrow::array::{Array, ArrayRef, RecordBatch, UInt32Array};
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::physical_plan::aggregates::group_values::{GroupValues, new_group_values};
-use datafusion::physical_plan::aggregates::order::GroupOrdering;
+use datafusion::physical_plan::aggregates::order::GroupClustering;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::destination::{Key, Places};
@@ -29,7 +29,7 @@ pub(super) fn route(batches: Batches, places: Arc<dyn Places>) -> Result<Batches
     let table = places.table();
     let bucket = table.descriptor.buckets.as_ref().map(|_| DataType::UInt32);
     let keys = anonymous(table.partition_keys.iter().map(|key| key.ty.storage()).chain(bucket));
-    let groups = (!keys.fields().is_empty()).then(|| new_group_values(keys, &GroupOrdering::None)).transpose()?;
+    let groups = (!keys.fields().is_empty()).then(|| new_group_values(keys, &GroupClustering::None)).transpose()?;
     let router = Router { schema: schema(table), places, groups, numbers: Vec::new() };
     let batches = batches.try_filter(|batch| std::future::ready(batch.num_rows() > 0));
     let next = |(mut batches, mut router): (Batches, Router)| async move {

@@ -1,5 +1,6 @@
 //! ORC files, through orc-rust. A stripe is skipped by its statistics, and only the wanted columns' streams are read.
 
+mod bridge;
 mod fetched;
 mod read;
 mod tail;

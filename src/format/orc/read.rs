@@ -15,6 +15,7 @@ use orc_rust::reader::metadata::FileMetadata;
 use orc_rust::statistics::TypeStatistics;
 use orc_rust::stripe::{Stripe, StripeMetadata};
 
+use super::bridge;
 use super::fetched::Fetched;
 use crate::catalog::Column;
 use crate::error::{Error, Result};
@@ -85,7 +86,8 @@ impl Footer {
         if rows != Some(metadata.number_of_rows()) {
             return Err(guard.damaged("its stripes do not hold as many rows as it declares"));
         }
-        let fields = metadata.root_data_type().create_arrow_schema(&Default::default()).fields;
+        let schema = metadata.root_data_type().create_arrow_schema(&Default::default());
+        let fields = guard.open(|| bridge::schema_from_orc(&schema))?.fields.clone();
         Ok(Self { file, guard, metadata, fields })
     }
 
@@ -119,7 +121,7 @@ impl Split {
 
         let mut decoded = |ty: &DataType| if matches!(ty, DataType::Timestamp(..)) { NANOSECONDS } else { ty.clone() };
         let fields = self.wanted.fields.iter().filter_map(|at| Some(map_leaves(fields.get(*at)?, &mut decoded)));
-        let schema = Arc::new(Schema::new(fields.collect::<Fields>()));
+        let schema = guard.decode(|| bridge::schema_to_orc(&Schema::new(fields.collect::<Fields>())))?;
         let decoder = guard.decode(|| NaiveStripeDecoder::new(streams, schema, BATCH_ROWS))?;
         Ok(stream::try_unfold(decoder, move |decoder| std::future::ready(self.next(decoder))).boxed())
     }
@@ -129,6 +131,7 @@ impl Split {
         if decoded.num_columns() != self.wanted.fields.len() {
             return Err(self.footer.guard.damaged("a column ends before its stripe does"));
         }
+        let decoded = self.footer.guard.decode(|| bridge::batch_from_orc(&decoded))?;
         Ok(Some((self.binding.batch(&self.wanted, &decoded)?, decoder)))
     }
 

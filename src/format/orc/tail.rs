@@ -16,7 +16,8 @@ use super::fetched::Fetched;
 
 /// A block's header has 23 bits for its length.
 const MAX_BLOCK_BYTES: u64 = 1 << 23;
-const MAX_DEPTH: usize = 100;
+/// The IPC format, which `bridge` uses, takes twice as many levels, and a map is two of them.
+const MAX_DEPTH: usize = 30;
 
 type Checked<T> = Result<T, Box<dyn Error>>;
 

@@ -10,6 +10,7 @@ use orc_rust::ArrowWriterBuilder;
 use orc_rust::compression::CompressionType;
 use orc_rust::error::OrcError;
 
+use super::bridge;
 use crate::error::{Error, Result};
 use crate::format::export::{self, Export};
 use crate::format::{Encoder, Sink, WriteRequest, Writer};
@@ -60,7 +61,8 @@ impl Writer for OrcWriter {
     }
 
     fn create(&self, sink: Sink) -> Result<Box<dyn Encoder>> {
-        let builder = ArrowWriterBuilder::new(sink, self.export.schema.clone()).with_stripe_byte_size(STRIPE_BYTES);
+        let schema = bridge::schema_to_orc(&self.export.schema).map_err(|error| export::failed("ORC", error))?;
+        let builder = ArrowWriterBuilder::new(sink, schema).with_stripe_byte_size(STRIPE_BYTES);
         let builder = self.codec.into_iter().fold(builder, ArrowWriterBuilder::with_compression);
         let (steps, received) = mpsc::sync_channel(0);
         let encode = move || {
@@ -80,7 +82,7 @@ impl Writer for OrcWriter {
 }
 
 enum Step {
-    Write(RecordBatch),
+    Write(orc_arrow::array::RecordBatch),
     Flush,
     Finish,
 }
@@ -110,7 +112,7 @@ impl Encoder for OrcEncoder {
     fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         let batch = self.export.batch(batch)?;
         self.taken += batch.get_array_memory_size();
-        self.send(Step::Write(batch))
+        self.send(Step::Write(bridge::batch_to_orc(&batch).map_err(|error| export::failed("ORC", error))?))
     }
 
     fn buffered(&self) -> usize {

@@ -85,9 +85,9 @@ impl Candidate<'_> {
     /// Columns break their pages at different rows, so each is judged alone.
     fn pages_of(&self, column: usize, indexed: &ParquetMetaData) -> Option<RowSelection> {
         let leaf = self.leaf(column).filter(|leaf| leaf.chunk.column_index_offset().is_some())?;
-        let (values, offsets, group) = (indexed.column_index()?, indexed.offset_index()?, [&self.index]);
+        let (index, group) = (indexed.page_index()?.as_ref(), [&self.index]);
         let total = usize::try_from(self.group.num_rows()).ok()?;
-        let locations = offsets.get(self.index)?.get(leaf.index)?.page_locations();
+        let locations = index.page_locations(self.index, leaf.index)?;
         let starts = locations.iter().map(|page| usize::try_from(page.first_row_index).ok());
         let starts: Vec<usize> = starts.chain([Some(total)]).collect::<Option<_>>()?;
         let pages: Vec<_> = starts.array_windows().map(|&[start, end]| start..end).collect();
@@ -95,9 +95,9 @@ impl Candidate<'_> {
         let converter = self.converter(&leaf)?;
         let bounds = |asked| {
             (asked == column).then(|| Bounds {
-                least: converter.data_page_mins(values, offsets, group).ok(),
-                greatest: converter.data_page_maxes(values, offsets, group).ok(),
-                nulls: converter.data_page_null_counts(values, offsets, group).ok(),
+                least: converter.data_page_mins(index, group).ok(),
+                greatest: converter.data_page_maxes(index, group).ok(),
+                nulls: converter.data_page_null_counts(index, group).ok(),
             })
         };
         let matches = self.filter.may_match(self.binding, &rows, &bounds);

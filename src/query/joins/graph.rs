@@ -104,8 +104,8 @@ impl Graph {
         let mut parts: Vec<Part> =
             inputs.map(|input| Ok((ordering.sizes.rows(&input), ordering.rewrite(input)?))).collect::<Result<_>>()?;
         while let Some((_, a, b)) = (0..parts.len())
-            .tuple_combinations()
-            .map(|(a, b)| (self.cost(&parts[a], &parts[b]), a, b))
+            .array_combinations()
+            .map(|[a, b]| (self.cost(&parts[a], &parts[b]), a, b))
             .min_by(|(x, ..), (y, ..)| x.0.cmp(&y.0).then(x.1.total_cmp(&y.1)))
         {
             let rows = self.rows(&parts[a], &parts[b]);

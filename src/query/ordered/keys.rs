@@ -74,7 +74,7 @@ fn sort_by_leading_bytes<'a>(entries: &mut [u128], key: impl Fn(u128) -> &'a [u8
     }
     let varies = |at: &usize| *at >= first.len() || differences[*at] != 0;
     let mut varying = (0..longest.min(WINDOW)).filter(varies);
-    let chosen: SmallVec<[usize; PACKED]> = varying.by_ref().take(PACKED).collect();
+    let chosen: SmallVec<usize, PACKED> = varying.by_ref().take(PACKED).collect();
     for entry in &mut *entries {
         let (key, mut packed) = (key(*entry), [0; size_of::<u128>()]);
         packed.iter_mut().zip(&chosen).for_each(|(byte, at)| *byte = key.get(*at).copied().unwrap_or(0));

@@ -15,7 +15,7 @@ use datafusion::error::Result;
 use datafusion::physical_expr::{PhysicalExpr, PhysicalSortExpr};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::aggregates::group_values::{GroupValues, new_group_values};
-use datafusion::physical_plan::aggregates::order::GroupOrdering;
+use datafusion::physical_plan::aggregates::order::GroupClustering;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
@@ -116,7 +116,7 @@ impl Leaders {
         let fields = contest.partition_by.iter().map(|key| Ok(Field::new("key", key.data_type(schema)?, true)));
         let fields = fields.collect::<Result<Vec<_>>>()?;
         let partitions =
-            (!fields.is_empty()).then(|| new_group_values(Arc::new(Schema::new(fields)), &GroupOrdering::None));
+            (!fields.is_empty()).then(|| new_group_values(Arc::new(Schema::new(fields)), &GroupClustering::None));
         let encoder = Encoder::new(&contest.order_by, schema)?;
         Ok(Self {
             contest,

@@ -2,7 +2,7 @@
 
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::Operator;
-use sqlparser::ast::{BinaryOperator, Expr, Value, ValueWithSpan};
+use sqlparser::ast::{BinaryOperator, Expr, InTarget, Value, ValueWithSpan};
 
 use super::{Resolver, not_athena};
 use crate::error::{Error, Kind, Result};
@@ -22,20 +22,20 @@ impl Resolver<'_> {
             Expr::IsDistinctFrom(a, b) => (self.compared(a, Operator::IsDistinctFrom, b)?, false),
             Expr::IsNotDistinctFrom(a, b) => (self.compared(a, Operator::IsNotDistinctFrom, b)?, false),
             Expr::Between { expr, negated, low, high } => (self.between(expr, low, high)?, *negated),
-            Expr::InList { expr, list, negated } => {
+            Expr::In { expr, target: InTarget::List(list), negated, .. } => {
                 let sources: Vec<_> = [&**expr].into_iter().chain(list).collect();
                 let values = sources.iter().map(|source| self.scalar(source)).collect::<Result<_>>()?;
                 let values = comparable(values, &sources)?;
+                if let [value, only] = &values[..] {
+                    self.refuse_null_inside(value, only)?;
+                }
                 (unless_null(&values[0], &values[1..], Scalar::test(Op::In, values.clone())), *negated)
             }
-            Expr::Like { negated, expr, pattern, .. } => match &**pattern {
-                Expr::BinaryOp { left, op: BinaryOperator::Custom(_), right } => {
-                    (self.like(expr, left, Some(right))?, *negated)
-                }
-                _ => (self.like(expr, pattern, None)?, *negated),
-            },
+            Expr::Like { negated, expr, pattern, escape_char, .. } => {
+                (self.like(expr, pattern, escape_char.as_deref())?, *negated)
+            }
             Expr::Exists { subquery, negated } => (self.exists(subquery)?, *negated),
-            Expr::InSubquery { expr, subquery, negated } => {
+            Expr::In { expr, target: InTarget::Subquery(subquery), negated, .. } => {
                 let value = self.scalar(expr)?;
                 (self.quantified(value, Operator::Eq, false, subquery)?, *negated)
             }
@@ -59,6 +59,7 @@ impl Resolver<'_> {
             self.refuse_midnight(&values[0], &values[1]).and(self.refuse_midnight(&values[1], &values[0]))?;
         }
         let values = comparable(values, &[left, right])?;
+        self.refuse_null_inside(&values[0], &values[1]).and(self.refuse_null_inside(&values[1], &values[0]))?;
         let is_total = matches!(operator, Operator::IsDistinctFrom | Operator::IsNotDistinctFrom);
         if is_total && (self.never_is(&values[0], &values[1]) || self.never_is(&values[1], &values[0])) {
             return Ok(Scalar::boolean(operator == Operator::IsDistinctFrom));
@@ -74,6 +75,23 @@ impl Resolver<'_> {
             return false;
         };
         self.constant(&other.clone().cast(&narrow.ty).cast(&other.ty)).ok().flatten() != Some(constant)
+    }
+
+    /// Trino tries the constant in the column's narrower type, and fails when it orders it against the original.
+    fn refuse_null_inside(&self, value: &Scalar, other: &Scalar) -> Result<()> {
+        if value.ty.is_nested()
+            && value.ty.is_orderable()
+            && value.function() == Some("$cast")
+            && value
+                .before_widening()
+                .is_some_and(|narrow| !narrow.slots().is_empty() && narrow.function() != Some("$row"))
+            && self.constant(other).is_ok_and(|constant| constant.is_some())
+            && self.constant(&Scalar::call("$can_order", vec![other.clone(), other.clone()])?).is_err()
+        {
+            return Err(Error::unsupported("comparing with a constant that holds a NULL and has a wider type")
+                .hint("Athena fails too: CAST the constant to the other side's type"));
+        }
+        Ok(())
     }
 
     /// Trino rounds a constant time to the other side's digits, and gives wrong answers if that begins the day again.

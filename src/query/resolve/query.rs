@@ -2,7 +2,7 @@
 
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::Operator;
-use sqlparser::ast::{self, LimitClause, OrderByExpr, OrderByKind, SetExpr, Spanned, Value};
+use sqlparser::ast::{self, LimitClause, OrderByExpr, OrderByKind, OrderBySort, SetExpr, Spanned, Value};
 
 use super::{Field, Named, Resolver, at, not_athena};
 use crate::error::{Kind, Result};
@@ -138,5 +138,10 @@ pub(super) fn sort_key(key: &OrderByExpr, value: Scalar) -> Result<SortKey> {
     if !value.ty.is_orderable() {
         return Err(Kind::TypeMismatch.error(format!("{} cannot be put in order", value.ty)).at(key.span()));
     }
-    Ok(SortKey { value, ascending: key.options.asc != Some(false), nulls_first: key.options.nulls_first == Some(true) })
+    let ascending = match key.options.sort {
+        None | Some(OrderBySort::Asc) => true,
+        Some(OrderBySort::Desc) => false,
+        Some(OrderBySort::Using(_)) => return Err(not_athena("ORDER BY ... USING").at(key.span())),
+    };
+    Ok(SortKey { value, ascending, nulls_first: key.options.nulls_first == Some(true) })
 }

@@ -4,7 +4,7 @@
 
 use std::ops::ControlFlow;
 
-use sqlparser::ast::{self, Expr};
+use sqlparser::ast::{self, Expr, InTarget};
 
 use super::saved::Prepared;
 use super::store::Store;
@@ -156,7 +156,9 @@ fn bind(text: &str, values: Vec<Expr>) -> Result<query::Statement> {
 fn parameter(text: &str) -> Expr {
     let visit = |part: &Expr| match part {
         Expr::Identifier(_) | Expr::CompoundIdentifier(_) => ControlFlow::Break(()),
-        Expr::Subquery(_) | Expr::InSubquery { .. } | Expr::Exists { .. } => ControlFlow::Break(()),
+        Expr::Subquery(_) | Expr::In { target: InTarget::Subquery(_), .. } | Expr::Exists { .. } => {
+            ControlFlow::Break(())
+        }
         _ => ControlFlow::Continue(()),
     };
     if let Ok(query::Statement::Execute { values, .. }) = query::parse(&format!("EXECUTE s USING {text}"))

@@ -54,7 +54,7 @@ pub(super) fn text(value: &str) -> Expr {
 }
 
 pub(super) fn cast(kind: CastKind, value: Expr, data_type: sqlparser::ast::DataType) -> Expr {
-    Expr::Cast { kind, expr: Box::new(value), data_type, array: false, format: None }
+    Expr::Cast { kind, expr: Box::new(value), data_type, format: None }
 }
 
 pub(super) fn after_word(parser: &mut Parser, word: Ident) -> Parsed<Expr> {

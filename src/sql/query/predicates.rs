@@ -2,7 +2,7 @@
 //!
 //! As in Trino, tests do not chain: `a = b IS NULL` needs brackets.
 
-use sqlparser::ast::{BinaryOperator, Expr};
+use sqlparser::ast::{BinaryOperator, Expr, InTarget};
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
@@ -62,24 +62,21 @@ fn is(parser: &mut Parser, left: Box<Expr>) -> Parsed<Expr> {
     })
 }
 
-/// sqlparser's LIKE has room only for a literal after ESCAPE, so the pattern comes out as `pattern ESCAPE value`.
 fn worded(parser: &mut Parser, expr: Box<Expr>) -> Parsed<Expr> {
     let negated = eat(parser, "NOT");
     Ok(match expect_any(parser, &TESTS)? {
         "IN" => {
             let list = bracketed(parser, in_brackets)?;
-            match &list[..] {
-                [Expr::Subquery(query)] => Expr::InSubquery { expr, subquery: query.clone(), negated },
-                _ => Expr::InList { expr, list, negated },
-            }
+            let target = match &list[..] {
+                [Expr::Subquery(query)] => InTarget::Subquery(query.clone()),
+                _ => InTarget::List(list),
+            };
+            Expr::In { expr, target, negated, global: false }
         }
         "LIKE" => {
-            let mut pattern = Box::new(value(parser)?);
-            if eat(parser, "ESCAPE") {
-                let (op, right) = (BinaryOperator::Custom("ESCAPE".into()), Box::new(value(parser)?));
-                pattern = Box::new(Expr::BinaryOp { left: pattern, op, right });
-            }
-            Expr::Like { negated, any: false, expr, pattern, escape_char: None }
+            let pattern = Box::new(value(parser)?);
+            let escape_char = eat(parser, "ESCAPE").then(|| value(parser).map(Box::new)).transpose()?;
+            Expr::Like { negated, any: false, expr, pattern, escape_char }
         }
         _ => {
             let low = Box::new(value(parser)?);

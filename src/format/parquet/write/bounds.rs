@@ -13,7 +13,8 @@ pub(super) enum Bounds {
     #[default]
     None,
     Integers(i64, i64),
-    Floats(f64, f64),
+    /// With the number of NaNs. If there is nothing else, the least is the greater.
+    Floats(f64, f64, u64),
     Texts(String, String),
 }
 
@@ -21,7 +22,7 @@ impl Bounds {
     pub fn widen(&mut self, other: Self) {
         *self = match (std::mem::take(self), other) {
             (Self::Integers(a, b), Self::Integers(c, d)) => Self::Integers(a.min(c), b.max(d)),
-            (Self::Floats(a, b), Self::Floats(c, d)) => Self::Floats(a.min(c), b.max(d)),
+            (Self::Floats(a, b, m), Self::Floats(c, d, n)) => Self::Floats(a.min(c), b.max(d), m + n),
             (Self::Texts(a, b), Self::Texts(c, d)) => Self::Texts(a.min(c), b.max(d)),
             (Self::None, only) | (only, _) => only,
         };
@@ -34,14 +35,19 @@ impl Bounds {
                 .with_backwards_compatible_min_max(is_signed)
         }
         let integers = if let Self::Integers(least, greatest) = *self { Some((least, greatest)) } else { None };
-        // The format asks that a bound of zero cover both zeros.
+        // For readers that do not tell the zeros apart, a bound of zero covers both.
         let or_zero = |bound: f64, zero: f64| if bound == 0.0 { zero } else { bound };
-        let floats = if let Self::Floats(a, b) = *self { Some((or_zero(a, -0.0), or_zero(b, 0.0))) } else { None };
+        let (floats, nans) = match *self {
+            Self::Floats(a, b, nans) => ((a <= b).then(|| (or_zero(a, -0.0), or_zero(b, 0.0))), Some(nans)),
+            _ => (None, Some(0)),
+        };
         match (physical, self) {
             (Physical::INT32, _) => Statistics::Int32(of(integers.map(|(a, b)| (a as i32, b as i32)), nulls, true)),
             (Physical::INT64, _) => Statistics::Int64(of(integers, nulls, true)),
-            (Physical::FLOAT, _) => Statistics::Float(of(floats.map(|(a, b)| (a as f32, b as f32)), nulls, true)),
-            (Physical::DOUBLE, _) => Statistics::Double(of(floats, nulls, true)),
+            (Physical::FLOAT, _) => {
+                Statistics::Float(of(floats.map(|(a, b)| (a as f32, b as f32)), nulls, false).with_nan_count(nans))
+            }
+            (Physical::DOUBLE, _) => Statistics::Double(of(floats, nulls, false).with_nan_count(nans)),
             (_, Self::Texts(least, greatest)) => {
                 let (below, above) = (cut(least), cut_above(greatest));
                 let bounds = (ByteArray::from(below), ByteArray::from(above.as_str()));

@@ -97,10 +97,11 @@ impl Chunk {
         let (encoding, bounds) = self.values.end_page(&mut bytes);
 
         let statistics = bounds.statistics(self.column.physical_type(), nulls);
+        let nans = statistics.nan_count_opt().map(u64::cast_signed);
         match statistics.min_bytes_opt().zip(statistics.max_bytes_opt()) {
-            Some((least, greatest)) => self.index.append(false, least.into(), greatest.into(), nulls as i64),
-            None if nulls == rows => self.index.append(true, Vec::new(), Vec::new(), nulls as i64),
-            // The index has no way to tell of a page of NaNs.
+            Some((least, greatest)) => self.index.append(false, least.into(), greatest.into(), nulls as i64, nans),
+            None if nulls == rows => self.index.append(true, Vec::new(), Vec::new(), nulls as i64, nans),
+            // Not every reader knows what to make of a page whose bounds are NaN.
             None => self.index.to_invalid(),
         }
         self.bounds.widen(bounds);

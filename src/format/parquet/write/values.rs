@@ -53,7 +53,7 @@ fn floats<T: Copy + Into<f64>>(numbers: &[T]) -> Bounds {
         (least, greatest) =
             (if number < least { number } else { least }, if number > greatest { number } else { greatest });
     }
-    if least <= greatest { Bounds::Floats(least, greatest) } else { Bounds::None }
+    Bounds::Floats(least, greatest, numbers.iter().filter(|number| (**number).into().is_nan()).count() as u64)
 }
 
 /// The different values of a chunk.

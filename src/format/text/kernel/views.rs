@@ -110,7 +110,7 @@ impl Views {
             });
         }
         // SAFETY: each view is made from bytes of `data`, and any run of ASCII is UTF-8.
-        Some(unsafe { StringViewArray::new_unchecked(views.into(), vec![data], None) })
+        Some(unsafe { StringViewArray::new_unchecked(views.into(), [data].into(), None) })
     }
 
     pub(crate) fn into_binary(self, nulls: Option<NullBuffer>) -> BinaryViewArray {
@@ -118,7 +118,7 @@ impl Views {
         assert!(nulls.as_ref().is_none_or(|nulls| nulls.len() == self.views.len()), "one bit a value");
         let buffers = if self.data.is_empty() { vec![] } else { vec![Buffer::from_vec(self.data)] };
         // SAFETY: `push` makes each view from the bytes that it stands for, and pads inline ones with zeros.
-        unsafe { BinaryViewArray::new_unchecked(self.views.into(), buffers, nulls) }
+        unsafe { BinaryViewArray::new_unchecked(self.views.into(), buffers.into(), nulls) }
     }
 
     /// The values as text, or as bytes if one of them is not UTF-8.

@@ -161,9 +161,9 @@ impl Spelling {
 }
 
 /// The significant digits of a number.
-fn digits(number: &str) -> SmallVec<[u8; 24]> {
+fn digits(number: &str) -> SmallVec<u8, 24> {
     let mantissa = number.bytes().take_while(|byte| !matches!(byte, b'e' | b'E'));
-    let mut digits: SmallVec<_> = mantissa.filter(u8::is_ascii_digit).skip_while(|digit| *digit == b'0').collect();
+    let mut digits: SmallVec<_, _> = mantissa.filter(u8::is_ascii_digit).skip_while(|digit| *digit == b'0').collect();
     while digits.last() == Some(&b'0') {
         digits.pop();
     }

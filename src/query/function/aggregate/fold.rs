@@ -72,7 +72,7 @@ impl<T: Serialize + DeserializeOwned + Clone + Send + Sync + 'static> Stored for
         let (mut column, mut bytes) = (LargeBinaryBuilder::with_capacity(states.len(), 0), Vec::new());
         for state in states {
             bytes.clear();
-            bytes = postcard::to_extend(&state, bytes).map_err(damaged)?;
+            postcard::to_extend(&state, &mut bytes).map_err(damaged)?;
             column.append_value(&bytes);
         }
         Ok(vec![Arc::new(column.finish())])
@@ -83,7 +83,7 @@ impl<T: Serialize + DeserializeOwned + Clone + Send + Sync + 'static> Stored for
     }
 }
 
-fn damaged(cause: postcard::Error) -> Error {
+fn damaged(cause: impl std::fmt::Display) -> Error {
     Error::internal(format!("a partial aggregate is damaged: {cause}"))
 }
 

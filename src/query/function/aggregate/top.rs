@@ -67,7 +67,7 @@ impl Kept {
 #[derive(Clone, Serialize, Deserialize)]
 struct Entry {
     #[serde(with = "whole")]
-    bytes: SmallVec<[u8; 40]>,
+    bytes: SmallVec<u8, 40>,
     key_length: usize,
     first_null: Option<usize>,
 }
@@ -131,8 +131,8 @@ impl Top {
         if is_nested && kept.entries().any(|(other, _)| key.meets_null(other)) {
             return Err(unordered_null());
         }
-        let mut bytes = SmallVec::from_slice(key.bytes);
-        bytes.extend_from_slice(value()?);
+        let mut bytes = SmallVec::from(key.bytes);
+        bytes.extend(value()?);
         let entry = Entry { bytes, key_length: key.bytes.len(), first_null: key.first_null };
         if kept.worst.as_ref().is_some_and(beats) {
             kept.better.insert(kept.better.partition_point(|entry| !beats(entry)), entry);

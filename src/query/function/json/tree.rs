@@ -121,7 +121,7 @@ impl fmt::Display for Json<'_> {
 
 fn distinct(members: Vec<Member>) -> Vec<Member> {
     const FEW: usize = 16;
-    if members.len() < FEW && members.iter().tuple_combinations().all(|(a, b)| a.0 != b.0) {
+    if members.len() < FEW && members.iter().array_combinations().all(|[a, b]| a.0 != b.0) {
         return members;
     }
     members.into_iter().collect::<IndexMap<_, _>>().into_iter().collect()

@@ -11,8 +11,8 @@ use std::sync::Arc;
 
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::error::Result;
-use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
-use datafusion::physical_plan::{ExecutionPlan, InputOrderMode};
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode, GroupClusteringMode};
 use futures::{StreamExt, TryFutureExt};
 use itertools::Itertools;
 
@@ -40,7 +40,7 @@ fn suits(stock: &AggregateExec) -> bool {
         && stock.group_expr().is_single()
         && stock.limit_options().is_none()
         && *stock.mode() != AggregateMode::PartialReduce
-        && *stock.input_order_mode() == InputOrderMode::Linear
+        && *stock.group_clustering_mode() == GroupClusteringMode::None
         && stock.aggr_expr().iter().all(|call| call.groups_accumulator_supported())
         && keys.iter().all(|(key, _)| key.data_type(&schema).is_ok_and(|ty| keys::is_supported(&ty)))
 }
