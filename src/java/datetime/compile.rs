@@ -3,6 +3,7 @@
 use chrono::{Datelike, Utc};
 use itertools::Itertools;
 
+use super::settle::Order;
 use super::{Field, Pattern, Step};
 use crate::error::{Error, Kind, Result};
 
@@ -37,10 +38,10 @@ impl Pattern {
 
     fn of(steps: Vec<Step>) -> Result<Self> {
         if steps.is_empty() {
-            Err(Kind::InvalidFunctionArgument.error("the date pattern is empty"))
-        } else {
-            Ok(Self { steps })
+            return Err(Kind::InvalidFunctionArgument.error("the date pattern is empty"));
         }
+        let has_fraction = steps.iter().any(|step| matches!(step, Step::Fraction { .. }));
+        Ok(Self { order: Order::of(steps.iter().filter_map(Step::field), has_fraction), steps })
     }
 
     /// The language of `date_format` and `date_parse`.

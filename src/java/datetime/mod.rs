@@ -5,6 +5,7 @@
 mod compile;
 mod format;
 mod parse;
+mod settle;
 
 use chrono::NaiveDateTime;
 
@@ -30,6 +31,7 @@ const WEEKDAYS: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Frid
 #[derive(Clone, Debug)]
 pub(crate) struct Pattern {
     steps: Vec<Step>,
+    order: settle::Order,
 }
 
 /// What a text says. Fields that the pattern lacks are those of 1970-01-01 00:00.
@@ -73,6 +75,15 @@ enum Step {
     },
 }
 
+impl Step {
+    fn field(&self) -> Option<Field> {
+        match self {
+            Self::Number { field, .. } | Self::ShortYear { field, .. } | Self::Name { field, .. } => Some(*field),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Field {
     Era,
@@ -99,8 +110,6 @@ enum Field {
 }
 
 impl Field {
-    const COUNT: usize = Self::Second as usize + 1;
-
     fn unit(self) -> Unit {
         match self {
             Self::Era | Self::Century | Self::Year | Self::YearOfEra | Self::WeekYear => Unit::Year,
@@ -133,9 +142,8 @@ impl Pattern {
     /// The smallest unit that the pattern shows, if it shows any.
     pub fn finest(&self) -> Option<Unit> {
         let unit = |step: &Step| match step {
-            Step::Number { field, .. } | Step::ShortYear { field, .. } | Step::Name { field, .. } => Some(field.unit()),
             Step::Fraction { .. } => Some(Unit::Millisecond),
-            _ => None,
+            _ => step.field().map(Field::unit),
         };
         self.steps.iter().filter_map(unit).min()
     }
