@@ -8,7 +8,7 @@ mod translate;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use translate::{BYTE_ESCAPE, Flavour, Translation};
+use translate::{BLOCK, BYTE_ESCAPE, DISPUTED_LETTERS, EMPTY_ROUNDS, Flavour, Translation};
 
 use crate::error::{Error, Kind, Result};
 
@@ -22,6 +22,8 @@ pub(crate) struct Regex {
     source: String,
     translation: Translation,
     linear: Option<regex::Regex>,
+    /// See [`short_ending`].
+    short_ending: Option<usize>,
     backtracking: OnceLock<Result<fancy_regex::Regex>>,
 }
 
@@ -59,11 +61,21 @@ impl Regex {
     fn compile(pattern: &str, flavour: Flavour, whole: bool) -> Result<Self> {
         let translation = Translation::of(pattern, flavour, whole).map_err(|reason| match reason {
             BYTE_ESCAPE => Error::unsupported(reason).hint(r"name the character, as in \x{A0}"),
+            BLOCK => Error::unsupported(reason).hint(r"name a script, as in \p{Greek}, or write a range"),
+            EMPTY_ROUNDS => Error::unsupported(reason).hint("make the inner group match at least one character"),
             _ => malformed(pattern, reason),
         })?;
         let build = |linear: &String| regex::RegexBuilder::new(linear).size_limit(MAX_COMPILED_BYTES).build();
-        let linear = translation.linear.as_ref().map(build).transpose().map_err(|error| refused(pattern, &error))?;
-        let regex = Self { source: pattern.to_owned(), translation, linear, backtracking: OnceLock::new() };
+        let linear = translation.linear.as_ref().map(build).transpose().map_err(|error| match error {
+            regex::Error::CompiledTooBig(_) => {
+                Error::unsupported("so large a regular expression").hint("lower its counts")
+            }
+            _ => refused(pattern, &error),
+        })?;
+        let is_anchored = |linear: &&str| flavour == Flavour::Joni && linear.contains(r"\z");
+        let short_ending = translation.linear.as_deref().filter(is_anchored).and_then(short_ending);
+        let regex =
+            Self { source: pattern.to_owned(), translation, linear, short_ending, backtracking: OnceLock::new() };
         if regex.linear.is_none() {
             regex.backtracking()?;
         }
@@ -82,6 +94,7 @@ impl Regex {
 
     pub fn is_match(&self, text: &str) -> Result<bool> {
         match self.linear_for(text) {
+            _ if self.overshoots(text) => Ok(false),
             Some(linear) => Ok(linear.is_match(text)),
             None => self.backtracking()?.is_match(text).map_err(|_| self.too_slow()),
         }
@@ -89,7 +102,8 @@ impl Regex {
 
     /// The first match at or after a byte offset, which must lie between characters.
     pub fn find_at(&self, text: &str, start: usize) -> Result<Option<Range<usize>>> {
-        Ok(match self.linear_for(text) {
+        Ok(match self.finder_for(text) {
+            _ if self.overshoots(text) => None,
             Some(linear) => linear.find_at(text, start).map(|found| found.range()),
             None => self.backtracking()?.find_from_pos(text, start).map_err(|_| self.too_slow())?.map(Range::from),
         })
@@ -99,7 +113,10 @@ impl Regex {
     pub fn capture_at(&self, text: &str, start: usize, captures: &mut Captures) -> Result<bool> {
         let Captures { scratch, spans } = captures;
         spans.clear();
-        if let Some(linear) = self.linear_for(text) {
+        if self.overshoots(text) {
+            return Ok(false);
+        }
+        if let Some(linear) = self.finder_for(text) {
             scratch.take_if(|scratch| scratch.len() != linear.captures_len());
             let scratch = scratch.get_or_insert_with(|| linear.capture_locations());
             if linear.captures_read_at(scratch, text, start).is_some() {
@@ -112,8 +129,20 @@ impl Regex {
     }
 
     #[inline]
+    fn overshoots(&self, text: &str) -> bool {
+        self.short_ending.is_some_and(|bytes| text.ends_with(|last: char| last.len_utf8() > bytes))
+    }
+
+    #[inline]
     fn linear_for(&self, text: &str) -> Option<&regex::Regex> {
-        self.linear.as_ref().filter(|_| !text.ends_with(self.translation.awkward_endings))
+        let is_disputed = self.translation.seeks_words && !text.is_ascii() && text.contains(DISPUTED_LETTERS);
+        self.linear.as_ref().filter(|_| !is_disputed && !text.ends_with(self.translation.awkward_endings))
+    }
+
+    /// The linear engine, if it also agrees on where the match and its groups lie.
+    #[inline]
+    fn finder_for(&self, text: &str) -> Option<&regex::Regex> {
+        self.linear_for(text).filter(|_| !self.translation.has_empty_rounds)
     }
 
     fn backtracking(&self) -> Result<&fancy_regex::Regex> {
@@ -132,6 +161,14 @@ impl Regex {
             .error(format!("the regular expression '{}' backtracks too much on one value", self.source))
             .hint("avoid a repeat inside a repeat, or do without lookaround and back references")
     }
+}
+
+/// The most bytes that a pattern such as `/?$` can match. Joni starts that far before the end, and gives up if it
+/// finds itself inside the last character, although the empty text after it would match.
+fn short_ending(linear: &str) -> Option<usize> {
+    let parsed = regex_syntax::parse(linear).ok()?;
+    let ends = parsed.properties().look_set_suffix().contains(regex_syntax::hir::Look::End);
+    parsed.properties().maximum_len().filter(|bytes| ends && (1..char::MAX_LEN_UTF8).contains(bytes))
 }
 
 fn malformed(pattern: &str, reason: &str) -> Error {
