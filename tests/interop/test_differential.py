@@ -12,7 +12,7 @@ import re
 from pathlib import Path
 
 import pytest
-from differential import answers, expressions, queries, relations
+from differential import answers, expressions, patterns, queries, relations
 from differential.reference import Reference
 
 SEED = int(os.environ.get("SEED") or random.randrange(10**9))
@@ -21,6 +21,7 @@ CASES = int(os.environ.get("CASES") or 10_000)
 TOPICS = re.compile(os.environ.get("TOPICS") or ".*")
 QUERIES = CASES // 20
 STACKS = CASES // 20
+PATTERNS = CASES // 20
 
 
 @pytest.fixture
@@ -62,7 +63,15 @@ def test_expressions(reference, ask_owlet):
     names = {row[0] for row in ask_owlet(["SHOW FUNCTIONS"])[0].rows}
     functions = expressions.overloads(reference.queries(["SHOW FUNCTIONS"])[0].rows, names)
     assert len(functions) > 400
-    generated = expressions.generate(random.Random(SEED), functions, CASES - QUERIES - STACKS)
+    generated = expressions.generate(random.Random(SEED), functions, CASES - QUERIES - STACKS - PATTERNS)
+    check_expressions(generated, reference, ask_owlet)
+
+
+def test_patterns(reference, ask_owlet):
+    check_expressions(patterns.generate(random.Random(SEED), PATTERNS), reference, ask_owlet)
+
+
+def check_expressions(generated, reference, ask_owlet):
     generated = [expression for expression in generated if TOPICS.fullmatch(expression.topic)]
     ours = ask_owlet([answers.select([one], with_types=True) for one in generated])
     theirs = reference.expressions([one.for_trino() for one in generated], [own.error for own in ours])
@@ -87,4 +96,5 @@ def test_stacked_steps(reference, ask_owlet, tmp_path):
     ours = ask_owlet(created + statements)[len(created) :]
     inline = ", ".join(f"{name} AS ({rows})" for name, rows in tables.items())
     statements = [f"WITH {inline}\n{sql}" for sql in statements]
-    check(("stacks", *case) for case in zip(statements, ours, reference.queries(statements), strict=True))
+    theirs = reference.queries(list(map(relations.for_trino, statements)))
+    check(("stacks", *case) for case in zip(statements, ours, theirs, strict=True))

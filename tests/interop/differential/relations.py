@@ -93,5 +93,10 @@ def tables(rng):
     return {name: f"SELECT * FROM (VALUES {rows[name]}) v({', '.join(COLUMNS)})" for name in LAYOUTS}
 
 
+def for_trino(sql):
+    """Beside another aggregate, Trino 434 takes each row of a constant text for a distinct one."""
+    return sql.replace("count(DISTINCT s)", "coalesce(cardinality(histogram(s)), 0)")
+
+
 def generate(rng, count):
     return [expand(rng, "query", rng.choice([2, 3, 3, 4])) for _ in range(count)]
