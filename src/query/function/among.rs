@@ -9,7 +9,7 @@ use foldhash::HashMap;
 
 use super::compare::{canonical, equality};
 use super::lists::Lists;
-use super::{Args, Function, scalar};
+use super::{Args, Function, Nulls, scalar};
 use crate::error::Result;
 use crate::types::Type;
 use crate::types::storage::items;
@@ -17,7 +17,8 @@ use crate::types::storage::items;
 /// So few items are compared one by one.
 pub(super) const SHORT_LIST: usize = 4;
 
-pub(super) const FUNCTIONS: &[Function] = &[scalar("$among(T, array(T)) -> boolean", "", among)];
+pub(super) const FUNCTIONS: &[Function] =
+    &[scalar("$among(T, array(T)) -> boolean", "", among).with_nulls(Nulls::Pass)];
 
 /// For each value sought, the first item that is not distinct from it.
 pub(super) fn first_alike(items: &ArrayRef, sought: &ArrayRef, ty: &Type) -> Result<Vec<Option<usize>>> {

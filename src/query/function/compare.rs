@@ -15,7 +15,7 @@ use itertools::Itertools;
 
 use super::lists::Lists;
 use super::numbers::Wide;
-use super::{Args, Function, scalar};
+use super::{Args, Function, Nulls, scalar};
 use crate::error::{Error, Kind, Result};
 use crate::types::Type;
 use crate::types::storage::{items, row_array};
@@ -40,13 +40,16 @@ pub(super) const FUNCTIONS: &[Function] = &[
         }
         let equal = equality(&a.array(0)?, &a.array(1)?, &a.types()[0])?;
         a.each(|row| Ok(equal(row, row)))
-    }),
+    })
+    .with_nulls(Nulls::Pass),
     scalar("$less(O, O) -> boolean", "", |a| {
         between_doubles(a, |x, y| x < y)?.map_or_else(|| ordered(a, Ordering::is_lt), Ok)
-    }),
+    })
+    .with_nulls(Nulls::Pass),
     scalar("$less_or_equal(O, O) -> boolean", "", |a| {
         between_doubles(a, |x, y| x <= y)?.map_or_else(|| ordered(a, Ordering::is_le), Ok)
-    }),
+    })
+    .with_nulls(Nulls::Pass),
     scalar("$can_order(O, O) -> boolean", "", |a| {
         let (left, right) = (a.array(0)?, a.array(1)?);
         let order = ranking(&left, &right, &a.types()[0], Ordering::Less)?;

@@ -7,14 +7,14 @@ use datafusion::arrow::compute::{interleave, is_null, nullif};
 use itertools::Itertools;
 
 use super::lists::offsets;
-use super::{Args, Function, scalar};
+use super::{Args, Function, Nulls, scalar};
 use crate::error::{Error, Result};
 use crate::types::Type;
 use crate::types::storage::{list_array, row_array};
 
 /// The resolver types these itself: no signature can say that each field has a type of its own.
 pub(crate) static ROW: Function = scalar("$row(T...) -> U", "", |a| row_array(a.arrays()?, None));
-pub(crate) static FIELD: Function = scalar("$field(T, integer) -> U", "", field);
+pub(crate) static FIELD: Function = scalar("$field(T, integer) -> U", "", field).with_nulls(Nulls::Pass);
 pub(crate) static ORDINALS: Function = scalar("$ordinals(T...) -> array(bigint)", "", ordinals);
 
 pub(super) const FUNCTIONS: &[Function] =

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use datafusion::arrow::array::{Array, ArrayRef, UInt32Array, new_null_array};
-use datafusion::arrow::compute::{concat, interleave};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, UInt32Array, new_null_array};
+use datafusion::arrow::compute::{cast, concat, interleave};
+use datafusion::arrow::datatypes::{DataType, Float64Type};
 
-use super::{Args, Body, Function, Lambda, is_catchable, scalar};
+use super::{Args, Body, Function, Lambda, is_catchable, miscalculated, scalar};
 use crate::error::{Error, Kind, Result};
 
 pub(super) const FUNCTIONS: &[Function] = &[
@@ -29,6 +30,13 @@ pub(super) const FUNCTIONS: &[Function] = &[
     scalar("$coalesce(T, function(T)...) -> T", "", coalesce),
     scalar("$fail_if(boolean, varchar) -> boolean", "", |a| {
         a.map2(|fails: bool, what: &str| if fails { Err(Error::unsupported(what)) } else { Ok(false) })
+    }),
+    scalar("$not_nan(T) -> T", "", |a| {
+        let values = a.array(0)?;
+        match cast(&values, &DataType::Float64)?.as_primitive::<Float64Type>().iter().flatten().any(f64::is_nan) {
+            true => Err(miscalculated("ALL and `<> ANY` over a NaN").hint("leave it out with `WHERE NOT is_nan(x)`")),
+            false => Ok(values),
+        }
     }),
     scalar("$only(bigint, T) -> T", "", |a| a.map1(|rows: i64| at_most_one(rows).map(|()| true)).and(a.array(1))),
     scalar("$fitting(varchar, bigint) -> varchar", "", |a| {

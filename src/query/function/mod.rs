@@ -42,7 +42,7 @@ mod url;
 mod values;
 pub(crate) mod window;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::LazyLock;
@@ -60,38 +60,38 @@ pub(crate) use values::{Input, Opt, Output};
 use crate::error::{Error, Kind, Result};
 use crate::types::Type;
 
-const FAMILIES: &[(&str, &[Function])] = &[
-    ("Conditional", control::FUNCTIONS),
-    ("Math", arithmetic::FUNCTIONS),
-    ("Math", math::FUNCTIONS),
-    ("Math", rounding::FUNCTIONS),
-    ("Math", probability::FUNCTIONS),
-    ("Bitwise", bitwise::FUNCTIONS),
-    ("String", string::FUNCTIONS),
-    ("String", string::like::FUNCTIONS),
-    ("String", string::likeness::FUNCTIONS),
-    ("String", string::split::FUNCTIONS),
-    ("Formatting", format::FUNCTIONS),
-    ("Formatting", size::FUNCTIONS),
-    ("Regular expression", regexp::FUNCTIONS),
-    ("Binary", binary::FUNCTIONS),
-    ("URL and network", url::FUNCTIONS),
-    ("Date and time", datetime::instants::FUNCTIONS),
-    ("Date and time", datetime::arithmetic::FUNCTIONS),
-    ("Date and time", datetime::fields::FUNCTIONS),
-    ("Date and time", datetime::fields::CHECKS),
-    ("Date and time", datetime::text::FUNCTIONS),
-    ("Date and time", datetime::operators::FUNCTIONS),
-    ("JSON", json::FUNCTIONS),
-    ("JSON", json::standard::FUNCTIONS),
-    ("Comparison", compare::FUNCTIONS),
-    ("Comparison", among::FUNCTIONS),
-    ("Constructors", construct::FUNCTIONS),
-    ("Array", array::FUNCTIONS),
-    ("Map", map::FUNCTIONS),
-    ("Lambda", higher_order::FUNCTIONS),
-    ("Aggregate", aggregate::FUNCTIONS),
-    ("Window", window::FUNCTIONS),
+const FAMILIES: &[(&str, &[Function], Nulls)] = &[
+    ("Conditional", control::FUNCTIONS, Nulls::Taken),
+    ("Math", arithmetic::FUNCTIONS, Nulls::Pass),
+    ("Math", math::FUNCTIONS, Nulls::Pass),
+    ("Math", rounding::FUNCTIONS, Nulls::Pass),
+    ("Math", probability::FUNCTIONS, Nulls::Pass),
+    ("Bitwise", bitwise::FUNCTIONS, Nulls::Pass),
+    ("String", string::FUNCTIONS, Nulls::Pass),
+    ("String", string::like::FUNCTIONS, Nulls::Pass),
+    ("String", string::likeness::FUNCTIONS, Nulls::Pass),
+    ("String", string::split::FUNCTIONS, Nulls::Pass),
+    ("Formatting", format::FUNCTIONS, Nulls::Taken),
+    ("Formatting", size::FUNCTIONS, Nulls::Taken),
+    ("Regular expression", regexp::FUNCTIONS, Nulls::Pass),
+    ("Binary", binary::FUNCTIONS, Nulls::Pass),
+    ("URL and network", url::FUNCTIONS, Nulls::Pass),
+    ("Date and time", datetime::instants::FUNCTIONS, Nulls::Pass),
+    ("Date and time", datetime::arithmetic::FUNCTIONS, Nulls::Pass),
+    ("Date and time", datetime::fields::FUNCTIONS, Nulls::Pass),
+    ("Date and time", datetime::fields::CHECKS, Nulls::Pass),
+    ("Date and time", datetime::text::FUNCTIONS, Nulls::Pass),
+    ("Date and time", datetime::operators::FUNCTIONS, Nulls::Pass),
+    ("JSON", json::FUNCTIONS, Nulls::Pass),
+    ("JSON", json::standard::FUNCTIONS, Nulls::Taken),
+    ("Comparison", compare::FUNCTIONS, Nulls::Taken),
+    ("Comparison", among::FUNCTIONS, Nulls::Taken),
+    ("Constructors", construct::FUNCTIONS, Nulls::Taken),
+    ("Array", array::FUNCTIONS, Nulls::Pass),
+    ("Map", map::FUNCTIONS, Nulls::Pass),
+    ("Lambda", higher_order::FUNCTIONS, Nulls::Taken),
+    ("Aggregate", aggregate::FUNCTIONS, Nulls::Taken),
+    ("Window", window::FUNCTIONS, Nulls::Taken),
 ];
 
 /// The functions that no name leads to. A cluster's workers find them here.
@@ -110,6 +110,22 @@ pub(crate) struct Function {
     pub body: Body,
     pub volatile: bool,
     result: Option<ResultRule>,
+    /// Where it differs from its family.
+    nulls: Option<Nulls>,
+}
+
+/// Which NULL arguments are known to make the result NULL.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Nulls {
+    Pass,
+    FirstPasses,
+    Taken,
+}
+
+impl Nulls {
+    pub(crate) fn pass_at(self, position: usize) -> bool {
+        self == Self::Pass || (self == Self::FirstPasses && position == 0)
+    }
 }
 
 pub(crate) enum Body {
@@ -128,7 +144,7 @@ pub(crate) const fn scalar(signature: &'static str, description: &'static str, k
 
 impl Function {
     pub(crate) const fn new(signature: &'static str, description: &'static str, body: Body) -> Self {
-        Self { signature, description, body, volatile: false, result: None }
+        Self { signature, description, body, volatile: false, result: None, nulls: None }
     }
 
     /// Works out the result type from the arguments' types, where the signature cannot say it.
@@ -139,6 +155,17 @@ impl Function {
     /// Gives another result for each row, whatever its arguments.
     pub(crate) const fn volatile(self) -> Self {
         Self { volatile: true, ..self }
+    }
+
+    pub(crate) const fn with_nulls(self, nulls: Nulls) -> Self {
+        Self { nulls: Some(nulls), ..self }
+    }
+
+    pub(crate) fn nulls(&self) -> Nulls {
+        static BY_FAMILY: LazyLock<HashMap<&Function, Nulls>> = LazyLock::new(|| {
+            FAMILIES.iter().flat_map(|(_, all, nulls)| all.iter().map(|function| (function, *nulls))).collect()
+        });
+        self.nulls.or_else(|| BY_FAMILY.get(self).copied()).unwrap_or(Nulls::Taken)
     }
 
     pub(crate) fn name(&self) -> &'static str {
@@ -183,13 +210,13 @@ pub(crate) struct Call {
 pub(crate) fn listed() -> impl Iterator<Item = (&'static str, &'static Function)> {
     FAMILIES
         .iter()
-        .flat_map(|(family, functions)| functions.iter().map(move |function| (*family, function)))
+        .flat_map(|(family, functions, _)| functions.iter().map(move |function| (*family, function)))
         .filter(|(_, function)| !function.name().starts_with('$') && !matches!(function.body, Body::Missing(_)))
 }
 
 /// The functions that Trino has and we do not, as (reason, name).
 pub(crate) fn missing() -> impl Iterator<Item = (&'static str, &'static str)> {
-    FAMILIES.iter().flat_map(|(_, functions)| *functions).filter_map(|function| match function.body {
+    FAMILIES.iter().flat_map(|(_, functions, _)| *functions).filter_map(|function| match function.body {
         Body::Missing(reason) => Some((reason, function.name())),
         _ => None,
     })
@@ -199,34 +226,12 @@ pub(crate) fn missing() -> impl Iterator<Item = (&'static str, &'static str)> {
 pub(crate) fn overloads(name: &str) -> &'static [&'static Function] {
     static BY_NAME: LazyLock<BTreeMap<&str, Vec<&Function>>> = LazyLock::new(|| {
         let mut by_name = BTreeMap::<_, Vec<_>>::new();
-        for function in FAMILIES.iter().flat_map(|(_, functions)| *functions) {
+        for function in FAMILIES.iter().flat_map(|(_, functions, _)| *functions) {
             by_name.entry(function.name()).or_default().push(function);
         }
         by_name
     });
     BY_NAME.get(name).map_or(&[], Vec::as_slice)
-}
-
-/// Whether any NULL among the arguments gives NULL. It may say no of a function for which that holds.
-pub(crate) fn passes_null(function: &Function) -> bool {
-    const STRICT: [&str; 9] = [
-        "Math",
-        "Bitwise",
-        "String",
-        "Regular expression",
-        "Binary",
-        "URL and network",
-        "Date and time",
-        "Array",
-        "Map",
-    ];
-    const OTHERS: [&str; 6] = ["$cast", "$field", "$equal", "$less", "$less_or_equal", "$among"];
-    const TAKING_NULL: [&str; 4] = ["concat_ws(", "repeat(", "concat(array(T), T)", "concat(T, array(T))"];
-    let mut strict = FAMILIES.iter().filter(|(family, _)| STRICT.contains(family)).flat_map(|(_, all)| *all);
-    OTHERS.contains(&function.name())
-        || json::FUNCTIONS.contains(function)
-        || (!TAKING_NULL.iter().any(|start| function.signature.starts_with(start))
-            && strict.any(|known| known == function))
 }
 
 pub(crate) fn with_signature(signature: &str) -> Option<&'static Function> {

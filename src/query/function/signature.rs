@@ -231,7 +231,7 @@ impl Bindings {
 mod tests {
     #[test]
     fn every_row_of_the_table_parses() {
-        for function in super::super::FAMILIES.iter().flat_map(|(_, functions)| *functions) {
+        for function in super::super::FAMILIES.iter().flat_map(|(_, functions, _)| *functions) {
             assert!(super::Signature::parse(function.signature).is_some(), "{function:?}");
         }
     }

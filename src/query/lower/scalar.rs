@@ -121,7 +121,7 @@ impl Lowering<'_> {
 
     fn call(&self, call: &Arc<Call>, args: &[Scalar], lenient: bool, in_try: bool) -> Result<Expr> {
         let (mut inputs, mut closures, mut lambdas, mut captured) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        for arg in args {
+        for (at, arg) in args.iter().enumerate() {
             if matches!(arg.op, Op::Lambda(_)) {
                 closures.push(Some(self.closure(call, arg, &mut captured)?));
                 lambdas.push(arg.clone());
@@ -134,11 +134,11 @@ impl Lowering<'_> {
                 ))?);
             } else {
                 closures.push(None);
-                inputs.push(self.lower(arg, in_try && function::passes_null(call.function))?);
+                inputs.push(self.lower(arg, in_try && call.function.nulls().pass_at(at))?);
             }
         }
         if inputs.iter().any(|input| input.as_literal().is_some_and(ScalarValue::is_null))
-            && function::passes_null(call.function)
+            && call.function.nulls() == function::Nulls::Pass
         {
             return Ok(lit(ScalarValue::try_new_null(&call.result.storage())?));
         }

@@ -22,12 +22,10 @@ use datafusion::physical_plan::joins::utils::JoinFilter;
 use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec, NestedLoopJoinExecBuilder};
 use datafusion::physical_plan::projection::{ProjectionExec, ProjectionExpr};
 
-use super::strict::{Strict, may_fail};
+use super::strict::{Operand, Strict, may_fail};
 
 /// When fewer rows than one in this many are still open, picking them out costs less than it saves.
 const SPARSE: usize = 5;
-
-type Operand = Arc<dyn PhysicalExpr>;
 
 /// Guards every filter, join condition and projection of a plan.
 pub(in crate::query) fn guard_plan(plan: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {

@@ -15,9 +15,9 @@ use datafusion::physical_expr_common::datum::apply_cmp;
 
 use super::udf::Udf;
 use crate::error::Error;
-use crate::query::function::{CallSite, passes_null};
+use crate::query::function::CallSite;
 
-type Operand = Arc<dyn PhysicalExpr>;
+pub(super) type Operand = Arc<dyn PhysicalExpr>;
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) struct Strict<T = Operand>(pub T);
@@ -31,7 +31,7 @@ impl Strict {
     pub fn applies_to(node: &Operand) -> bool {
         let is_strict = || match node.downcast_ref::<BinaryExpr>() {
             Some(test) => test.op().negate().is_some() && test.op().returns_null_on_null(),
-            None => site(node).is_some_and(|site| passes_null(site.call.function)),
+            None => site(node).is_some_and(|site| site.call.function.nulls().pass_at(0)),
         };
         in_order(node).into_iter().skip(1).any(may_fail) && is_strict()
     }
@@ -54,9 +54,9 @@ fn in_order(node: &Operand) -> Vec<&Operand> {
 }
 
 /// The rows in which none of the values is NULL.
-fn all_present(values: &[ColumnarValue], rows: usize) -> Result<BooleanArray> {
+fn all_present<'a>(mut values: impl Iterator<Item = &'a ColumnarValue>, rows: usize) -> Result<BooleanArray> {
     let everywhere = BooleanArray::from(vec![true; rows]);
-    values.iter().try_fold(everywhere, |open, value| Ok(and(&open, &is_not_null(&value.to_array(rows)?)?)?))
+    values.try_fold(everywhere, |open, value| Ok(and(&open, &is_not_null(&value.to_array(rows)?)?)?))
 }
 
 impl fmt::Display for Strict {
@@ -79,7 +79,8 @@ impl PhysicalExpr for Strict {
         let (rows, mut values) = (batch.num_rows(), Vec::new());
         for operand in in_order(&self.0) {
             values.push(operand.evaluate(batch).or_else(|error| {
-                let open = all_present(&values, rows)?;
+                let settles = |at: &usize| site(&self.0).is_none_or(|site| site.call.function.nulls().pass_at(*at));
+                let open = all_present((0..values.len()).filter(settles).map(|at| &values[at]), rows)?;
                 if open.true_count() == rows { Err(error) } else { operand.evaluate_selection(batch, &open) }
             })?);
         }

@@ -212,7 +212,13 @@ impl Resolver<'_> {
         query: &ast::Query,
     ) -> Result<Scalar> {
         let (rows, value) = self.subquery(query, matches!(left.ty, Type::Row(_)))?;
-        let (test, position) = (|operator| comparison(left, operator, value.read()), query.span().into());
+        // Trino compares with the least and the greatest value, and so passes over a NaN that should settle these.
+        let is_settled_by_nan = all != (operator == Operator::NotEq);
+        let right = match value.ty.is_float() && is_settled_by_nan {
+            true => Scalar::call("$not_nan", vec![value.read()])?,
+            false => value.read(),
+        };
+        let (test, position) = (|operator| comparison(left, operator, right), query.span().into());
         let test = match operator {
             _ if !all => test(operator)?,
             Operator::NotEq => test(Operator::Eq)?,

@@ -110,6 +110,10 @@ pub(super) fn prepare(text: &str) -> Result<Vec<TokenWithSpan>> {
             word if is_word(word, "UESCAPE") && matches!(previous, Token::UnicodeStringLiteral(_)) => {
                 return Err(Error::unsupported("UESCAPE").hint("write the escapes with a backslash").at(span));
             }
+            Token::SingleQuotedString(_) if matches!(&out[..], [first, second] if is_word(&first.token, "EXECUTE") && is_word(&second.token, "IMMEDIATE")) =>
+            {
+                return Err(Error::unsupported("EXECUTE IMMEDIATE").hint("use PREPARE, and then EXECUTE").at(span));
+            }
             Token::LParen if out.last().is_some_and(|last| last.span == table) => {
                 return Err(Error::unsupported("a table function").at(span));
             }

@@ -5,23 +5,21 @@
 
 use std::ops::RangeInclusive;
 
-use datafusion::arrow::array::{ArrayRef, AsArray};
+use datafusion::arrow::array::ArrayRef;
 use datafusion::arrow::buffer::ScalarBuffer;
-use datafusion::arrow::compute::cast;
-use datafusion::arrow::datatypes::DataType;
 use serde::{Deserialize, Serialize};
-use twox_hash::XxHash64;
 
 use super::Built;
-use super::encoded::Codec;
-use super::fold::{Fold, reader, results};
+use super::fold::{Fold, results};
+use super::hashes::Hash;
 use crate::error::Result;
 use crate::query::function::compare::canonical;
 use crate::query::function::{Call, Closure, Input, invalid};
 use crate::types::Type;
-use crate::types::time::{MICRO_DIGITS, Zoned};
 
 const DEFAULT_ERROR: f64 = 0.023;
+/// While they are few, hashes are told apart by so many leading bits.
+const SPARSE_BITS: u32 = 26;
 const ERRORS: RangeInclusive<f64> = 0.004_062_5..=0.26;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -39,12 +37,17 @@ impl Sketch {
         if let Some(bucket) = self.buckets.get_mut((hash >> (64 - self.bits)) as usize) {
             let zeros = ((hash << self.bits) | (1 << (self.bits - 1))).leading_zeros();
             *bucket = (zeros as u8 + 1).max(*bucket);
-        } else if let Err(at) = self.hashes.binary_search(&hash) {
-            self.hashes.insert(at, hash);
-            // Trino switches once its list, of 4-byte entries grown ten at a time, outweighs its 4-bit buckets.
-            if 4 * ((self.hashes.len() - 1).next_multiple_of(10) + 1) > 16 + (1 << self.bits) / 2 {
-                self.make_dense();
-            }
+            return;
+        }
+        let prefix = |hash: &u64| hash >> (64 - SPARSE_BITS);
+        match self.hashes.binary_search_by_key(&prefix(&hash), prefix) {
+            // The lesser has at least as many leading zeros.
+            Ok(at) => self.hashes[at] = hash.min(self.hashes[at]),
+            Err(at) => self.hashes.insert(at, hash),
+        }
+        // Trino switches once its list, of 4-byte entries grown ten at a time, outweighs its 4-bit buckets.
+        if 4 * ((self.hashes.len() - 1).next_multiple_of(10) + 1) > 16 + (1 << self.bits) / 2 {
+            self.make_dense();
         }
     }
 
@@ -80,41 +83,6 @@ impl Sketch {
 
 struct Cardinality(Type);
 
-fn hash(bytes: &[u8]) -> u64 {
-    XxHash64::oneshot(0, bytes)
-}
-
-fn hash_long(value: i64) -> u64 {
-    hash(&value.to_le_bytes())
-}
-
-impl Cardinality {
-    fn hashes(&self, column: &ArrayRef) -> Result<Vec<u64>> {
-        fn each<T: for<'a> Input<'a>>(column: &ArrayRef, hash: impl Fn(T) -> u64) -> Result<Vec<u64>> {
-            let values = reader::<T>(std::slice::from_ref(column), 0)?;
-            Ok((0..column.len()).map(|row| hash(T::read(&values, row))).collect())
-        }
-        let column = &canonical(column, &self.0)?;
-        match self.0 {
-            Type::BigInt | Type::Double | Type::Timestamp(..=MICRO_DIGITS) | Type::IntervalDay => {
-                each(column, hash_long)
-            }
-            Type::Integer | Type::Real | Type::Date | Type::IntervalMonth => each(column, |x: i32| hash_long(x.into())),
-            Type::TinyInt | Type::SmallInt => each(&cast(column, &DataType::Int64)?, hash_long),
-            Type::Time(_) => each(column, |nanos: i64| hash_long(nanos.wrapping_mul(1000))),
-            Type::TimestampTz(..=3) => each(column, |x| hash_long(Zoned::unpack(x).nanos.div_euclid(1_000_000) as i64)),
-            Type::Decimal(..=18, _) => each(column, |x: i128| hash_long(x as i64)),
-            Type::Decimal(..) => each(column, |x: i128| hash_long(x as i64) ^ hash_long((x >> 64) as i64)),
-            Type::Varchar(_) | Type::Json => Ok(column.as_string_view().bytes_iter().map(hash).collect()),
-            Type::Varbinary => Ok(column.as_binary_view().bytes_iter().map(hash).collect()),
-            _ => {
-                let rows = Codec::new(std::slice::from_ref(&self.0))?.encode(std::slice::from_ref(column))?;
-                Ok(rows.iter().map(|row| hash(row.data())).collect())
-            }
-        }
-    }
-}
-
 impl Fold for Cardinality {
     type State = Sketch;
     /// The hashes, and the standard errors if given.
@@ -126,7 +94,10 @@ impl Fold for Cardinality {
 
     fn read<'a>(&self, columns: &'a [ArrayRef]) -> Result<Self::Batch<'a>> {
         // Trino counts booleans exactly, and never looks at the error.
-        Ok((self.hashes(&columns[0])?, columns.get(1).filter(|_| self.0 != Type::Boolean).and_then(f64::reader)))
+        Ok((
+            Hash::Xx.of(&canonical(&columns[0], &self.0)?, &self.0)?,
+            columns.get(1).filter(|_| self.0 != Type::Boolean).and_then(f64::reader),
+        ))
     }
 
     #[inline]

@@ -5,6 +5,7 @@ mod collect;
 mod encoded;
 mod fold;
 mod frames;
+mod hashes;
 mod moments;
 mod percentile;
 mod seen;

@@ -10,7 +10,7 @@ use std::cmp::Ordering;
 pub(super) use reshape::aligned;
 
 use super::lists::item_type;
-use super::{Function, cast, scalar};
+use super::{Function, Nulls, cast, scalar};
 use crate::error::{Kind, Result};
 use crate::types::Type;
 
@@ -44,14 +44,14 @@ pub(super) const FUNCTIONS: &[Function] = &[
     ),
 
     scalar("concat(array(T)...) -> array(T)", "", reshape::concat),
-    scalar("concat(array(T), T) -> array(T)", "", |a| reshape::attach(a, 0, 1)),
-    scalar("concat(T, array(T)) -> array(T)", "", |a| reshape::attach(a, 1, 0)),
+    scalar("concat(array(T), T) -> array(T)", "", |a| reshape::attach(a, 0, 1)).with_nulls(Nulls::Taken),
+    scalar("concat(T, array(T)) -> array(T)", "", |a| reshape::attach(a, 1, 0)).with_nulls(Nulls::Taken),
     scalar("reverse(array(T)) -> array(T)", "", reshape::reverse),
     scalar("shuffle(array(T)) -> array(T)", "The elements in a random order.", reshape::shuffle).volatile(),
     scalar("slice(array(T), bigint, bigint) -> array(T)", "A number of elements, from an index on.", reshape::slice),
     scalar("trim_array(array(T), bigint) -> array(T)", "The array without its last n elements.", reshape::trim),
     scalar("flatten(array(array(T))) -> array(T)", "The inner arrays, one after another.", reshape::flatten),
-    scalar("repeat(T, integer) -> array(T)", "An array of n copies of a value.", reshape::repeat),
+    scalar("repeat(T, integer) -> array(T)", "An array of n copies of a value.", reshape::repeat).with_nulls(Nulls::Taken),
     scalar("ngrams(array(T), integer) -> array(array(T))", "Every run of n neighbouring elements.", reshape::ngrams),
     scalar("combinations(array(T), integer) -> array(array(T))", "Every choice of n elements.", reshape::combinations),
     scalar("zip(array(A), array(B)) -> array(row(A, B))", "Rows of the elements at each index, padded with NULL.", reshape::zip),

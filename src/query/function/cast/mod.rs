@@ -12,11 +12,11 @@ use chrono::{DateTime, Utc};
 use datafusion::arrow::array::{ArrayRef, new_null_array};
 use datafusion::logical_expr::ColumnarValue;
 
-use super::{Args, Call, CallSite, Function, Kernel, scalar};
+use super::{Args, Call, CallSite, Function, Kernel, Nulls, scalar};
 use crate::error::{Error, Kind, Result};
 use crate::types::Type;
 
-pub(crate) static CAST: Function = scalar("$cast(T) -> U", "", apply);
+pub(crate) static CAST: Function = scalar("$cast(T) -> U", "", apply).with_nulls(Nulls::Pass);
 
 /// From `a.types()[0]` to `a.result()`.
 pub(super) fn apply(a: &Args) -> Result<ArrayRef> {

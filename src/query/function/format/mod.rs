@@ -10,7 +10,7 @@ use datafusion::arrow::array::{Array, ArrayRef};
 use itertools::Itertools;
 
 use super::numbers::{Whole, Wide};
-use super::string::{check_size, offset};
+use super::string::check_size;
 use super::{Args, Function, Input, invalid, scalar};
 use crate::error::{Error, Kind, Result};
 use crate::types::Type;
@@ -98,7 +98,7 @@ impl<'a> Argument<'a> {
             _ => return Err(invalid(format!("`%{}` cannot format a value of type {}", specifier.conversion, self.ty))),
         }
         if let Some(most) = specifier.precision.filter(|_| is_text) {
-            out.truncate(offset(out, most));
+            keep_utf16_units(out, most);
         }
         Ok(())
     }
@@ -129,6 +129,13 @@ fn format(a: &Args) -> Result<ArrayRef> {
         }
         Ok(true)
     })
+}
+
+/// Half of a surrogate pair leaves Trino as a question mark.
+fn keep_utf16_units(text: &mut String, most: usize) {
+    if text.len() > most {
+        *text = char::decode_utf16(text.encode_utf16().take(most)).map(|character| character.unwrap_or('?')).collect();
+    }
 }
 
 fn justify(out: &mut String, text: &str, specifier: &Specifier) {

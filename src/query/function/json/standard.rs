@@ -12,13 +12,16 @@ use super::reader::Reader;
 use super::tree::Json;
 use super::{construct, excerpt, from_sql, to_sql};
 use crate::error::{Error, Kind, Result};
-use crate::query::function::{Args, Function, cast, scalar};
+use crate::query::function::{Args, Function, Nulls, cast, scalar};
 use crate::types::Type;
 
 pub(crate) const FUNCTIONS: &[Function] = &[
-    scalar("$json_exists(varchar, varchar, P, varchar) -> boolean", "", exists),
-    scalar("$json_query(varchar, varchar, P, varchar, varchar, varchar, varchar) -> varchar", "", query),
-    scalar("$json_value(varchar, varchar, P, varchar, T, varchar, U, R) -> R", "", value).returning(value_type),
+    scalar("$json_exists(varchar, varchar, P, varchar) -> boolean", "", exists).with_nulls(Nulls::FirstPasses),
+    scalar("$json_query(varchar, varchar, P, varchar, varchar, varchar, varchar) -> varchar", "", query)
+        .with_nulls(Nulls::FirstPasses),
+    scalar("$json_value(varchar, varchar, P, varchar, T, varchar, U, R) -> R", "", value)
+        .with_nulls(Nulls::FirstPasses)
+        .returning(value_type),
     scalar("$json_object(T, varchar, varchar) -> varchar", "", construct::object).returning(construct::object_type),
     scalar("$json_array(T, varchar) -> varchar", "", construct::array),
     scalar("$json_document(T) -> varchar", "", document).returning(document_type),

@@ -25,7 +25,9 @@ pub(in crate::query::function) const FUNCTIONS: &[Function] = &[
 
 fn soundex(out: &mut String, text: &str) -> Result<()> {
     let mut last = b'0';
-    for letter in text.chars().filter(|character| character.is_alphabetic()).flat_map(char::to_uppercase) {
+    // Java sees a wider character as two halves, of which neither is a letter.
+    let is_letter = |character: &char| character.is_alphabetic() && character.len_utf16() == 1;
+    for letter in text.chars().filter(is_letter).flat_map(char::to_uppercase) {
         if out.len() == 4 {
             break;
         }

@@ -12,7 +12,7 @@ use itertools::Itertools;
 use unicode_normalization::UnicodeNormalization;
 
 use super::lists::Lists;
-use super::{Args, Body, Function, Opt, invalid, require, scalar, unchecked};
+use super::{Args, Body, Function, Nulls, Opt, invalid, require, scalar, unchecked};
 use crate::error::Result;
 use crate::types::Type;
 use split::Searcher;
@@ -33,8 +33,9 @@ pub(super) const FUNCTIONS: &[Function] = &[
         [Type::Char(a), Type::Char(b)] if a + b <= Type::MAX_CHAR_LENGTH => Ok(Type::Char(a + b)),
         _ => Err(invalid("the result is too long for a char")),
     }),
-    scalar("concat_ws(varchar, varchar...) -> varchar", "Joins texts with a separator, skipping NULLs.", concat_ws),
-    scalar("concat_ws(varchar, array(varchar)) -> varchar", "", concat_ws_array),
+    scalar("concat_ws(varchar, varchar...) -> varchar", "Joins texts with a separator, skipping NULLs.", concat_ws)
+        .with_nulls(Nulls::Taken),
+    scalar("concat_ws(varchar, array(varchar)) -> varchar", "", concat_ws_array).with_nulls(Nulls::Taken),
     scalar(
         "substring(varchar(x), bigint) -> varchar(x)",
         "From a position, which counts from the end if negative.",
