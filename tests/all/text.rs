@@ -47,7 +47,7 @@ fn packed(extension: &str, text: &[u8]) -> Vec<u8> {
         "bz2" => bzip2::write::BzEncoder::new(&mut out, bzip2::Compression::fast()).write_all(text).unwrap(),
         "zst" => out = zstd::encode_all(text, 1).unwrap(),
         "snappy" => out = hadoop(snap::raw::Encoder::new().compress_vec(text).unwrap()),
-        "lz4" => out = hadoop(lz4_flex::compress(text)),
+        "lz4" => out = hadoop(lz4_flex::block::compress(text)),
         "framed.lz4" => lz4_flex::frame::FrameEncoder::new(&mut out).auto_finish().write_all(text).unwrap(),
         _ => unreachable!(),
     }

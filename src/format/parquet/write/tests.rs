@@ -71,9 +71,17 @@ fn chunks_hold_their_values_and_true_statistics() {
         for (ours, theirs) in
             ours.metadata().row_group(0).columns().iter().zip(theirs.metadata().row_group(0).columns())
         {
-            // A column of nothing but NaN has no bounds to agree on.
-            if ours.statistics().unwrap().min_bytes_opt().is_some() || ours.column_path().string() != "double" {
-                assert_eq!(ours.statistics(), theirs.statistics(), "seed {seed}");
+            let (is_float, ours, theirs) = (
+                ["real", "double"].contains(&ours.column_path().string().as_str()),
+                ours.statistics().unwrap(),
+                theirs.statistics().unwrap(),
+            );
+            // A column of nothing but NaN and NULL has no bounds to agree on.
+            if is_float && ours.min_bytes_opt().is_none() {
+                assert_eq!(ours.null_count_opt(), theirs.null_count_opt(), "seed {seed}");
+                assert_eq!(ours.nan_count_opt(), theirs.nan_count_opt().or(Some(0)), "seed {seed}");
+            } else {
+                assert_eq!(ours, theirs, "seed {seed}");
             }
         }
         let read: Vec<_> = ours.build().unwrap().map(|batch| batch.unwrap()).collect();
