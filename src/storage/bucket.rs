@@ -62,8 +62,10 @@ impl Bucket {
         self.settings.endpoint().await.unwrap_or_else(|| format!("https://s3.{region}.amazonaws.com{country}"))
     }
 
-    fn options() -> ClientOptions {
-        ClientOptions::new().with_allow_http(true).with_timeout(REQUEST_TIMEOUT)
+    /// A plain endpoint must work on a machine without certificates, where the client would refuse to start.
+    fn options(endpoint: &str) -> ClientOptions {
+        let is_plain = endpoint.starts_with("http://");
+        ClientOptions::new().with_allow_http(true).with_no_system_certificates(is_plain).with_timeout(REQUEST_TIMEOUT)
     }
 
     async fn connect(&self, region: &str, action: Action, location: &Location) -> Result<AmazonS3> {
@@ -80,8 +82,8 @@ impl Bucket {
         let builder = AmazonS3Builder::new()
             .with_bucket_name(&self.name)
             .with_region(region)
+            .with_client_options(Self::options(&endpoint))
             .with_endpoint(endpoint)
-            .with_client_options(Self::options())
             .with_retry(RetryConfig { retry_timeout: RETRY_TIMEOUT, ..RetryConfig::default() });
         let builder = match self.settings.signer().await? {
             Some(signer) => builder.with_credentials(signer),
@@ -93,11 +95,12 @@ impl Bucket {
     /// S3 names a bucket's region in its answer to HeadBucket, even when it refuses the request.
     async fn other_region(&self) -> Option<String> {
         let assumed = self.settings.region().await;
+        let endpoint = self.endpoint(&assumed).await;
         let mut request = HttpRequest::new(HttpRequestBody::empty());
         *request.method_mut() = "HEAD".parse().ok()?;
-        *request.uri_mut() =
-            format!("{}/{}", self.endpoint(&assumed).await.trim_end_matches('/'), self.name).parse().ok()?;
-        let answer = ReqwestConnector::default().connect(&Self::options()).ok()?.execute(request).await.ok()?;
+        *request.uri_mut() = format!("{}/{}", endpoint.trim_end_matches('/'), self.name).parse().ok()?;
+        let answer =
+            ReqwestConnector::default().connect(&Self::options(&endpoint)).ok()?.execute(request).await.ok()?;
         let region = answer.headers().get("x-amz-bucket-region")?.to_str().ok()?;
         (is_region(region) && region != assumed).then(|| region.to_owned())
     }
