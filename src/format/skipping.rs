@@ -3,12 +3,12 @@
 //! Bounds go through the same conversion as the values, so they compare rightly after a change of type. Whatever is
 //! unknown, or fails to convert, keeps the part.
 
-use datafusion::arrow::datatypes::{DataType, Float64Type};
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use datafusion::arrow::array::{ArrayRef, AsArray, BooleanArray, Float64Array, UInt64Array};
 use datafusion::arrow::compute::{cast, nullif};
+use datafusion::arrow::datatypes::{DataType, Float64Type};
 use datafusion::common::{Column, ScalarValue};
 use datafusion::logical_expr::Operator;
 use datafusion::physical_expr::expressions::{self, BinaryExpr};

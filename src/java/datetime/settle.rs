@@ -17,7 +17,8 @@ const DEFAULT_YEAR: i32 = 2000;
 pub(super) struct Order {
     date: Vec<(Field, usize)>,
     time: Vec<(Field, usize)>,
-    start: NaiveDate,
+    /// Whether the largest field is a month, a week or a day.
+    lacks_year: bool,
     /// Whether setting the date's fields again can change it.
     is_set_twice: bool,
     ends_in_date: bool,
@@ -31,18 +32,12 @@ impl Order {
             fields.into_iter().partition(|(field, _)| field.size() >= Field::Weekday.size());
         let lacks_year = date.first().is_some_and(|(field, _)| field.size() <= Field::Month.size());
         let is_plain = date.iter().map(|(field, _)| *field).eq([Field::Year, Field::Month, Field::Day]);
-        Self {
-            start: NaiveDate::from_yo_opt(if lacks_year { DEFAULT_YEAR } else { 1970 }, 1).unwrap_or_default(),
-            is_set_twice: !is_plain,
-            ends_in_date: time.is_empty() && !has_fraction,
-            date,
-            time,
-        }
+        Self { lacks_year, is_set_twice: !is_plain, ends_in_date: time.is_empty() && !has_fraction, date, time }
     }
 
     /// `None` if a value is out of its field's range.
     pub fn settle(&self, values: &[i32], nanos: u32) -> Option<NaiveDateTime> {
-        let mut date = self.start;
+        let mut date = NaiveDate::from_yo_opt(if self.lacks_year { DEFAULT_YEAR } else { 1970 }, 1)?;
         for (field, at) in &self.date {
             date = field.start_of(field.set(date, values[*at])?)?;
         }
@@ -58,7 +53,7 @@ impl Order {
     }
 
     fn set_again(&self, mut date: NaiveDate, values: &[i32]) -> Option<NaiveDate> {
-        if self.start.year() == DEFAULT_YEAR {
+        if self.lacks_year {
             date = with_year(date, DEFAULT_YEAR)?;
         }
         for (field, at) in &self.date {
@@ -111,7 +106,7 @@ impl Field {
             Self::Week => NaiveDate::from_isoywd_opt(date.iso_week().year(), count, date.weekday()),
             Self::DayOfYear => date.with_ordinal(count),
             Self::Day => date.with_day(count),
-            _ if (1..=7).contains(&value) => {
+            Self::Weekday if (1..=7).contains(&value) => {
                 let days = i64::from(value) - i64::from(date.weekday().number_from_monday());
                 date.checked_add_signed(TimeDelta::days(days))
             }

@@ -105,6 +105,7 @@ impl Regex {
         Ok(match self.finder_for(text) {
             _ if self.overshoots(text) => None,
             Some(linear) => linear.find_at(text, start).map(|found| found.range()),
+            None if self.is_ruled_out(text, start) => None,
             None => self.backtracking()?.find_from_pos(text, start).map_err(|_| self.too_slow())?.map(Range::from),
         })
     }
@@ -122,7 +123,9 @@ impl Regex {
             if linear.captures_read_at(scratch, text, start).is_some() {
                 spans.extend((0..scratch.len()).map(|group| scratch.get(group).map(|(start, end)| start..end)));
             }
-        } else if let Some(found) = self.backtracking()?.captures_from_pos(text, start).map_err(|_| self.too_slow())? {
+        } else if !self.is_ruled_out(text, start)
+            && let Some(found) = self.backtracking()?.captures_from_pos(text, start).map_err(|_| self.too_slow())?
+        {
             spans.extend(found.iter().map(|group| group.map(Range::from)));
         }
         Ok(!spans.is_empty())
@@ -137,6 +140,11 @@ impl Regex {
     fn linear_for(&self, text: &str) -> Option<&regex::Regex> {
         let is_disputed = self.translation.seeks_words && !text.is_ascii() && text.contains(DISPUTED_LETTERS);
         self.linear.as_ref().filter(|_| !is_disputed && !text.ends_with(self.translation.awkward_endings))
+    }
+
+    /// Backtracking is slowest where there is no match.
+    fn is_ruled_out(&self, text: &str, start: usize) -> bool {
+        self.linear_for(text).is_some_and(|linear| !linear.is_match_at(text, start))
     }
 
     /// The linear engine, if it also agrees on where the match and its groups lie.

@@ -117,8 +117,11 @@ pub(crate) struct Function {
 /// Which NULL arguments are known to make the result NULL.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Nulls {
+    /// Any of them.
     Pass,
+    /// Only the first.
     FirstPasses,
+    /// None: the function looks at them itself.
     Taken,
 }
 

@@ -40,7 +40,9 @@ impl Resolver<'_> {
     fn factor(&mut self, factor: &TableFactor, left: &[Field], joining: Joining) -> Result<Named> {
         self.count_steps(1)?;
         let (rows, alias, sample) = match factor {
-            TableFactor::Table { name, alias, args: None, with_hints, sample, .. } if with_hints.is_empty() => {
+            TableFactor::Table { name, alias, args: None, with_ordinality: false, with_hints, sample, .. }
+                if with_hints.is_empty() =>
+            {
                 let rows = self.with_query(name)?.map_or_else(|| self.table(&Name(name.clone())), Ok);
                 (rows, alias, sample)
             }

@@ -58,8 +58,9 @@ impl Groups {
 
 impl Resolver<'_> {
     pub(super) fn group_by(&mut self, clause: &GroupByExpr, items: &[Item]) -> Result<Option<Grouping>> {
-        let GroupByExpr::Expressions(elements, _) = clause else {
-            return Err(not_athena("such GROUP BY"));
+        let elements = match clause {
+            GroupByExpr::Expressions(elements, modifiers) if modifiers.is_empty() => elements,
+            _ => return Err(not_athena("such GROUP BY")),
         };
         let (quantifier, elements) = match &elements[..] {
             [Expr::Identifier(first), rest @ ..] if first.quote_style.is_none() && first.value.starts_with('$') => {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use sqlparser::keywords::Keyword;
-use sqlparser::tokenizer::{Span, Token, TokenWithSpan, Tokenizer};
+use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer};
 
 use super::dialect::Trino;
 use crate::error::{Error, Kind, Position, Result};
@@ -113,6 +113,13 @@ pub(super) fn prepare(text: &str) -> Result<Vec<TokenWithSpan>> {
             Token::SingleQuotedString(_) if matches!(&out[..], [first, second] if is_word(&first.token, "EXECUTE") && is_word(&second.token, "IMMEDIATE")) =>
             {
                 return Err(Error::unsupported("EXECUTE IMMEDIATE").hint("use PREPARE, and then EXECUTE").at(span));
+            }
+            // sqlparser makes one token of `X'1F'` and `0x1F`, which is shorter by a character.
+            Token::HexStringLiteral(digits)
+                if span.end == Location::new(span.start.line, span.start.column + digits.len() as u64 + 2) =>
+            {
+                let hint = format!("write from_base('{digits}', 16) for the number, or X'{digits}' for the bytes");
+                return Err(Error::unsupported("a hexadecimal number").hint(hint).at(span));
             }
             Token::LParen if out.last().is_some_and(|last| last.span == table) => {
                 return Err(Error::unsupported("a table function").at(span));

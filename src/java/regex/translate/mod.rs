@@ -85,7 +85,7 @@ struct Mode {
     width: Width,
 }
 
-/// Follows whether the group being read may match nothing. It errs towards yes.
+/// Follows whether the group being read may match nothing, back references aside.
 #[derive(Clone, Copy, Default)]
 struct Width {
     has_empty_branch: bool,
@@ -186,9 +186,9 @@ impl<'a> Reader<'a> {
     }
 
     fn atom(&mut self, next: char) -> Parsed {
-        let is_free = |letter| matches!(letter, 'A' | 'z' | 'Z' | 'b' | 'B' | 'G' | 'Q' | 'k' | '1'..='9');
-        let may_be_empty = matches!(next, '^' | '$') || (next == '\\' && self.rest.starts_with(is_free));
-        self.mode.width.push(self.out.exact.len(), !may_be_empty);
+        let is_anchor =
+            matches!(next, '^' | '$') || (next == '\\' && self.rest.starts_with(['A', 'z', 'Z', 'b', 'B', 'G']));
+        self.mode.width.push(self.out.exact.len(), !is_anchor);
         match next {
             '\\' => self.escape()?,
             '[' => self.class().map(|class| self.emit(&class))?,
@@ -344,7 +344,10 @@ impl<'a> Reader<'a> {
                 let members = self.property()?;
                 self.emit_named(&format!("[{}{members}]", if letter == 'P' { "^" } else { "" }));
             }
-            letter @ ('p' | 'P') if self.rest.starts_with('{') && take(&mut self.cuts_names) => self.single(letter)?,
+            letter @ ('p' | 'P') if self.rest.starts_with('{') => {
+                self.cuts_names = false;
+                self.single(letter)?;
+            }
             'G' => self.emit_backtracking(r"\G"),
             'R' if self.is_java() => self.emit(&format!(r"(?:\r\n|[{VERTICAL_SPACE}])")),
             'Q' => self.until_or_rest(r"\E").chars().for_each(|quoted| self.emit(&literal(quoted))),

@@ -120,18 +120,21 @@ type Found<'a> = Option<Result<Vec<Json<'a>>>>;
 
 fn searcher<'a>(a: &'a Args) -> Result<impl FnMut(usize) -> Found<'a>> {
     let (documents, text) = (a.column::<&str>(0)?, clause(a, 1)?);
-    let passing =
-        pairs(a.raw(2)?, &a.types()[2]).map(|(names, values, ty)| (names.as_string_view().value(0), values, ty));
-    let (passing, mut paths) = (passing.collect_vec(), a.memo(Path::compile));
-    if let Some(name) = paths.get(text)?.variables.iter().find(|name| !passing.iter().any(|(given, ..)| given == name))
-    {
+    // PASSING is NULL in the rows where it was left unevaluated, which may be all of them.
+    let passing = pairs(a.raw(2)?, &a.types()[2])
+        .map(|(names, values, ty)| Some((names.as_string_view().iter().flatten().next()?, values, ty)));
+    let (passing, mut paths) = (passing.collect::<Option<Vec<_>>>(), a.memo(Path::compile));
+    let is_missing = |name: &&String| passing.as_ref().is_some_and(|all| all.iter().all(|(given, ..)| given != name));
+    if let Some(name) = paths.get(text)?.variables.iter().find(is_missing) {
         return Err(Kind::InvalidPath
             .error(format!("PASSING gives no value for ${name}"))
             .hint("a name in PASSING is upper-cased unless it is in double quotes"));
     }
     let mut search = move |document, row: usize| {
-        let variables =
-            passing.iter().map(|(name, values, ty)| Ok((*name, variable(values, ty, row.min(values.len() - 1))?)));
+        let variables = passing
+            .iter()
+            .flatten()
+            .map(|(name, values, ty)| Ok((*name, variable(values, ty, row.min(values.len() - 1))?)));
         let path = paths.get(text)?;
         path.evaluate(&read(document, &path.way)?, &variables.collect::<Result<Vec<_>>>()?)
     };
