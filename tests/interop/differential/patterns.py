@@ -25,11 +25,9 @@ DEEPEST_GROUP = 2
 LOSES_ITS_PLACE = re.compile(r"(?=.*(?<!\\)\.(\*|\+|\{1,\})).*(\\[bB]|\(\?<)")
 
 # Each with strftime's spelling, so that a text mostly fits.
-JODA = {
-    **{"yyyy": "%Y", "YYYY": "%Y", "xxxx": "%G", "yy": "%y", "CC": "%C", "G": "AD", "MM": "%m", "MMM": "%b"},
-    **{"ww": "%V", "DDD": "%j", "dd": "%d", "e": "%u", "EEE": "%a", "a": "%p", "HH": "%H", "kk": "%H", "hh": "%I"},
-    **{"KK": "%I", "mm": "%M", "ss": "%S", "SSS": "%j"},
-}
+JODA = {"yyyy": "%Y", "YYYY": "%Y", "xxxx": "%G", "yy": "%y", "CC": "%C", "G": "AD", "MM": "%m", "MMM": "%b"}
+JODA |= {"ww": "%V", "DDD": "%j", "dd": "%d", "e": "%u", "EEE": "%a"}
+JODA |= {"a": "%p", "HH": "%H", "kk": "%H", "hh": "%I", "KK": "%I", "mm": "%M", "ss": "%S", "SSS": "%j"}
 MYSQL = {f"%{code}": f"%{code}" for code in "YymbjdapHIS"} | {"%x": "%G", "%v": "%V", "%i": "%M", "%f": "%j"}
 
 
