@@ -75,7 +75,7 @@ fn read_type(text: &str, depth: usize) -> Option<Type> {
         None => (text, "", ""),
     };
     let name = name.split_whitespace().chain(suffix.split_whitespace()).join(" ").to_lowercase();
-    let parts = Some(inside).filter(|_| depth <= hive::MAX_DEPTH).map(arguments)?;
+    let parts = (depth <= hive::MAX_DEPTH).then(|| arguments(inside))?;
     let inner = |text: &str| read_type(text, depth + 1);
     let precision =
         || parts.first().map_or(Some(3), |text| text.parse().ok().filter(|digits| *digits <= time::MAX_PRECISION));

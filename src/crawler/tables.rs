@@ -69,8 +69,7 @@ fn choose_name(
     taken: &HashMap<String, Option<String>>,
 ) -> Result<String, String> {
     let root = &dataset.root.location;
-    let subject =
-        Some(names::subject(&dataset.example)).filter(|_| dataset.shares_root && dataset.root.keys.is_empty());
+    let subject = (dataset.shares_root && dataset.root.keys.is_empty()).then(|| names::subject(&dataset.example));
     let base = subject.filter(|subject| !subject.is_empty()).unwrap_or_else(|| root.name().to_owned());
     let qualified = match root.parent() {
         Some(parent) if !dataset.shares_root => format!("{}_{base}", parent.name()),

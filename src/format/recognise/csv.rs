@@ -235,7 +235,7 @@ pub(super) fn recognise(sample: &Sample) -> Verdict {
         columns: column_names(&headings).into_iter().map(|name| (name, Fits::default())).collect(),
         features: BTreeSet::from_iter(sample.is_utf16.then_some(Feature::Utf16)),
     };
-    csv.observe(data, sample.is_cut, Some(&text[first.start..first.end]).filter(|_| has_header && headings.len() > 1));
+    csv.observe(data, sample.is_cut, (has_header && headings.len() > 1).then(|| &text[first.start..first.end]));
     csv.features.extend((has_header && first.is_spaced()).then_some(Feature::BlanksAfterDelimiters));
     if first.fields.iter().any(|heading| heading.contains(['\n', '\r'])) {
         csv.features.insert(Feature::LineBreaks);

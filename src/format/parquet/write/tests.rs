@@ -17,7 +17,7 @@ fn numbers(random: &mut StdRng) -> Vec<Option<i64>> {
         let (range, nulls) =
             (1_i64 << [0, 1, 7, 15, 40][random.random_range(0..5)], [0.0, 0.0, 0.3, 1.0][random.random_range(0..4)]);
         for _ in 0..[1, 9, 700, 21_000, 45_000][random.random_range(0..5)] {
-            numbers.push(Some(random.random_range(0..range) - range / 2).filter(|_| !random.random_bool(nulls)));
+            numbers.push((!random.random_bool(nulls)).then(|| random.random_range(0..range) - range / 2));
         }
     }
     numbers

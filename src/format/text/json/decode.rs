@@ -36,7 +36,7 @@ pub(super) struct Naming<'a> {
 
 impl<'a> Naming<'a> {
     pub fn new(serde: SerDe, settings: Settings<'a>) -> Self {
-        let openx = Some(settings).filter(|_| serde == SerDe::OpenXJson);
+        let openx = (serde == SerDe::OpenXJson).then_some(settings);
         let matching = Matching {
             ignores_case: openx
                 .is_none_or(|openx| openx.get(CASE_INSENSITIVE).is_none() || openx.is_on(CASE_INSENSITIVE)),

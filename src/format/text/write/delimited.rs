@@ -34,9 +34,9 @@ pub(super) fn lines(columns: &[Column], serde: SerDe, settings: Settings) -> Res
     let spellings = columns.iter().map(|column| Spelling::of(settings, &column.name));
     Ok(Arc::new(CsvLines {
         separator: if serde == SerDe::OpenCsv { open_csv.separator.into() } else { vec![lazy.delimiters[0]] },
-        escape: Some(open_csv.escape).filter(|_| !is_strict),
+        escape: (!is_strict).then_some(open_csv.escape),
         quote: open_csv.quote,
-        null: Some(lazy.null).filter(|_| serde == SerDe::LazySimple),
+        null: (serde == SerDe::LazySimple).then_some(lazy.null),
         spellings: is_strict.then(|| spellings.collect()).transpose()?,
         is_multiline: settings.is_on(property::MULTILINE),
         headings,
