@@ -121,8 +121,10 @@ type Found<'a> = Option<Result<Vec<Json<'a>>>>;
 fn searcher<'a>(a: &'a Args) -> Result<impl FnMut(usize) -> Found<'a>> {
     let (documents, text) = (a.column::<&str>(0)?, clause(a, 1)?);
     // PASSING is NULL in the rows where it was left unevaluated, which may be all of them.
-    let passing = pairs(a.raw(2)?, &a.types()[2])
-        .map(|(names, values, ty)| Some((names.as_string_view().iter().flatten().next()?, values, ty)));
+    let given = a.raw(2)?;
+    let evaluated = (0..given.len()).find(|row| given.is_valid(*row));
+    let passing = pairs(given, &a.types()[2])
+        .map(|(names, values, ty)| Some((names.as_string_view().value(evaluated?), values, ty)));
     let (passing, mut paths) = (passing.collect::<Option<Vec<_>>>(), a.memo(Path::compile));
     let is_missing = |name: &&String| passing.as_ref().is_some_and(|all| all.iter().all(|(given, ..)| given != name));
     if let Some(name) = paths.get(text)?.variables.iter().find(is_missing) {
