@@ -259,6 +259,10 @@ pub(crate) fn unchecked(message: impl Into<String>) -> Error {
     Kind::GenericInternalError.error(message)
 }
 
+pub(crate) fn is_unchecked(error: &Error) -> bool {
+    error.kind() == Kind::GenericInternalError
+}
+
 /// For values on which Trino gives a wrong answer or breaks down. Neither the right answer nor that one would serve.
 #[cold]
 pub(crate) fn miscalculated(what: &str) -> Error {

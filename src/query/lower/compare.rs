@@ -3,6 +3,7 @@
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{Expr, Operator, binary_expr, lit};
 
+use super::scalar::has_null;
 use super::{Lowering, fields, logic};
 use crate::error::Result;
 use crate::query::scalar::{Op, Scalar};
@@ -15,7 +16,11 @@ impl Lowering<'_> {
             return Ok(binary_expr(self.join_key(left)?, operator, self.join_key(right)?));
         }
         if is_plain(&left.ty) {
-            return Ok(logic::comparison(self.key(left)?, operator, self.key(right)?));
+            let sides = [self.key(left)?, self.key(right)?];
+            return Ok(match (has_null(&sides)?, sides) {
+                (true, _) => lit(ScalarValue::Boolean(None)),
+                (false, [left, right]) => logic::comparison(left, operator, right),
+            });
         }
         for (column, operator, bound) in [(left, Some(operator), right), (right, operator.swap(), left)] {
             if let (Op::Slot(slot), true, Some(operator)) =

@@ -3,7 +3,7 @@
 use datafusion::arrow::array::Array;
 use datafusion::arrow::buffer::OffsetBuffer;
 use datafusion::common::ScalarValue;
-use datafusion::logical_expr::{Expr, Operator};
+use datafusion::logical_expr::{Expr, Operator, lit};
 use itertools::{Either, Itertools};
 
 use super::compare::{is_number, is_plain};
@@ -17,7 +17,11 @@ use crate::types::storage::list_array;
 impl Lowering<'_> {
     pub(super) fn in_list(&self, value: &Scalar, list: &[Scalar]) -> Result<Expr> {
         let constant = |operand: &Scalar| self.constant(operand).ok().flatten();
-        let (mut list, is_constant) = (list.iter().collect_vec(), constant(value).is_some());
+        let (mut list, sought) = (list.iter().collect_vec(), constant(value));
+        if sought.as_ref().is_some_and(ScalarValue::is_null) {
+            return Ok(lit(ScalarValue::Boolean(None)));
+        }
+        let is_constant = sought.is_some();
         // Once an item varies, Trino forgets the constant ones that leave a constant's search undecided.
         if is_constant && list.iter().any(|item| constant(item).is_none()) {
             list.retain(|item| constant(&equal(value, item)).is_none_or(|answer| !answer.is_null()));

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{Field, Schema};
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::logical_expr::execution_props::ExecutionProps;
 use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext;
@@ -137,17 +138,12 @@ impl Lowering<'_> {
                 inputs.push(self.lower(arg, in_try && call.function.nulls().pass_at(at))?);
             }
         }
-        if inputs.iter().any(|input| input.as_literal().is_some_and(ScalarValue::is_null))
-            && call.function.nulls() == function::Nulls::Pass
-        {
+        if call.function.nulls() == function::Nulls::Pass && has_null(&inputs)? {
             return Ok(lit(ScalarValue::try_new_null(&call.result.storage())?));
         }
         inputs.extend(captured.iter().map(|slot| self.column(slot.id)));
         let site = CallSite::new(call.clone(), closures, lenient || in_try, self.now);
-        let constants = inputs.iter().map(|input| input.as_literal().cloned().map(ColumnarValue::Scalar));
-        if let Some(constants) = constants.collect::<Option<Vec<_>>>().filter(|_| !site.is_volatile())
-            && let Ok(ColumnarValue::Scalar(value)) = site.invoke(constants, 1)
-        {
+        if let Some(Ok(ColumnarValue::Scalar(value))) = on_constants(&site, &inputs) {
             return Ok(lit(value));
         }
         Ok(ScalarUDF::from(Udf::new(site, lambdas, inputs.len())).call(inputs))
@@ -186,6 +182,33 @@ impl Lowering<'_> {
         let fields = slots.into_iter().map(|slot| Field::new(self.name(slot.id), slot.ty.storage(), true));
         Ok(Schema::new(fields.collect_vec()).try_into()?)
     }
+}
+
+/// The call's outcome, if it is the same for every row.
+fn on_constants(site: &CallSite, inputs: &[Expr]) -> Option<Result<ColumnarValue>> {
+    let constants = inputs.iter().map(|input| input.as_literal().cloned().map(ColumnarValue::Scalar));
+    Some(site.invoke(constants.collect::<Option<_>>().filter(|_| !site.is_volatile())?, 1))
+}
+
+/// Whether an operand is the constant NULL. That hides the failure of another, unless Trino does not expect it.
+pub(super) fn has_null(operands: &[Expr]) -> Result<bool> {
+    if !operands.iter().any(|operand| operand.as_literal().is_some_and(ScalarValue::is_null)) {
+        return Ok(false);
+    }
+    for operand in operands {
+        operand.apply(|part| {
+            if let Expr::ScalarFunction(call) = part
+                && let Some(udf) = call.func.inner().downcast_ref::<Udf>()
+                && udf.site.call.function != &UNANSWERED
+                && let Some(Err(error)) = on_constants(&udf.site, &call.args)
+                && function::is_unchecked(&error)
+            {
+                return Err(error.into());
+            }
+            Ok(TreeNodeRecursion::Continue)
+        })?;
+    }
+    Ok(true)
 }
 
 /// The value under a `try` of its own.

@@ -10,12 +10,13 @@ use datafusion::common::tree_node::TreeNode;
 use datafusion::error::Result;
 use datafusion::logical_expr::{ColumnarValue, Operator};
 use datafusion::physical_expr::expressions::BinaryExpr;
+use datafusion::physical_expr::utils::collect_columns;
 use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
 use datafusion::physical_expr_common::datum::apply_cmp;
 
 use super::udf::Udf;
 use crate::error::Error;
-use crate::query::function::CallSite;
+use crate::query::function::{CallSite, is_unchecked};
 
 pub(super) type Operand = Arc<dyn PhysicalExpr>;
 
@@ -79,9 +80,14 @@ impl PhysicalExpr for Strict {
         let (rows, mut values) = (batch.num_rows(), Vec::new());
         for operand in in_order(&self.0) {
             values.push(operand.evaluate(batch).or_else(|error| {
+                let error = Error::from(error);
+                // Trino works constants out before it sees a row, and stops at a failure that it does not expect.
+                if is_unchecked(&error) && collect_columns(operand).is_empty() {
+                    return Err(error.into());
+                }
                 let settles = |at: &usize| site(&self.0).is_none_or(|site| site.call.function.nulls().pass_at(*at));
                 let open = all_present((0..values.len()).filter(settles).map(|at| &values[at]), rows)?;
-                if open.true_count() == rows { Err(error) } else { operand.evaluate_selection(batch, &open) }
+                if open.true_count() == rows { Err(error.into()) } else { operand.evaluate_selection(batch, &open) }
             })?);
         }
         match (site(&self.0), self.0.downcast_ref::<BinaryExpr>(), &values[..]) {

@@ -109,9 +109,16 @@ impl Resolver<'_> {
         Ok(())
     }
 
+    fn is_constant_null(&self, value: &Scalar) -> bool {
+        value.ty.is_orderable() && self.constant(value).is_ok_and(|constant| constant.is_some_and(|it| it.is_null()))
+    }
+
     fn between(&mut self, value: &Expr, low: &Expr, high: &Expr) -> Result<Scalar> {
         let mut bounds =
             comparable(vec![self.scalar(value)?, self.scalar(low)?, self.scalar(high)?], &[value, low, high])?;
+        if self.is_constant_null(&bounds[0]) {
+            return Ok(Scalar::null(&Type::Boolean));
+        }
         self.sharing(bounds.remove(0), |value| {
             let tests = [Operator::GtEq, Operator::LtEq].into_iter().zip(bounds.clone());
             let tests = tests.map(|(operator, bound)| checked(operator, vec![value.clone(), bound]));
